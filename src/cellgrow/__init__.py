@@ -1,0 +1,24 @@
+"""Hierarchical Bayesian models of cell growth and egg size. Each verb is one function."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `cellgrow --help` does not load the numeric stack.
+_HOMES = {
+    "CellgrowError": "errors",
+    "Config": "config",
+    "load_config": "config",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cellgrow' has no attribute {name!r}")
+    return getattr(import_module(f"cellgrow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

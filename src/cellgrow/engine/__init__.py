@@ -1,0 +1,1 @@
+"""Toolchain, compilation, chains and jobs. Nothing here knows any biology."""

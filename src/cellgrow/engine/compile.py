@@ -1,0 +1,84 @@
+"""Stan programs compiled once, into a locked cache keyed by all that shapes the executable."""
+
+import hashlib
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from cellgrow.engine import toolchain
+from cellgrow.engine.programs import source
+from cellgrow.engine.resources import available_memory, usable_cores
+from cellgrow.engine.workspace import Workspace, keep_log
+from cellgrow.errors import SetupError
+
+STANC_FLAGS = ("O1",)
+_COMPILER_MEMORY = 2_500_000_000
+# cmdstanpy takes its settings from the environment and changes directory, so it gets a process to itself.
+_BUILD = """
+import sys, cmdstanpy
+try:
+    cmdstanpy.compile_stan_file(sys.argv[1], stanc_options=dict.fromkeys(sys.argv[2:], True))
+except ValueError as error:
+    sys.exit(str(error))
+"""
+log = logging.getLogger("cellgrow")
+
+
+def executable(program: Path) -> Path:
+    """The compiled program, built now if the cache lacks it."""
+    return executables([program])[0]
+
+
+def executables(programs: Iterable[Path]) -> list[Path]:
+    """The compiled programs, in order. Missing ones are built side by side."""
+    sources = [(program.stem, source(program)) for program in programs]
+    targets = [toolchain.cache_folder() / "programs" / f"{name}-{_key(text)}" for name, text in sources]
+    missing = {target: named for target, named in zip(targets, sources, strict=True) if not target.exists()}
+    if missing:
+        at_once = max(1, min(usable_cores(), available_memory() // _COMPILER_MEMORY))
+        with ThreadPoolExecutor(at_once) as pool, Workspace() as workspace:
+            list(pool.map(lambda target: _build(*missing[target], target, workspace), missing))
+    return targets
+
+
+def _key(text: str) -> str:
+    cmdstan = toolchain.cmdstan_folder()
+    local = cmdstan / "make" / "local"
+    flags = (STANC_FLAGS, local.is_file() and local.read_bytes(), os.environ.get("CXXFLAGS"))
+    # The executable loads libraries from CmdStan's folder, so that counts too.
+    ingredients = (text, flags, toolchain.cmdstan_version(), str(cmdstan))
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:20]
+
+
+def _build(name: str, text: str, target: Path, workspace: Workspace) -> None:
+    with toolchain.locked(target):
+        if target.exists():  # another run built it while we waited
+            return
+        env = toolchain.build_environment() | {"TMPDIR": str(workspace.folder)}
+        log.info(f"Compiling {name}.stan (once; it takes up to a minute or so)")
+        built = workspace.folder / f"program_{target.name[-20:]}"
+        copy = built.with_suffix(".stan")
+        copy.write_text(text, "utf-8")
+        build = workspace.start([sys.executable, "-c", _BUILD, copy, *STANC_FLAGS], env)
+        output = build.communicate()[0].replace(copy.name, f"{name}.stan")
+        if build.returncode:
+            raise _failure(name, output, env["CMDSTAN"])
+        partial = Path(f"{target}.partial")
+        shutil.copy(built, partial)
+        partial.replace(target)
+
+
+def _failure(name: str, output: str, cmdstan: str) -> SetupError:
+    if "Permission denied" in output or "Read-only file system" in output:
+        return SetupError(
+            f"Compiling {name}.stan needs to write in {cmdstan}, which is read-only.",
+            "Have its owner run `make build` there, or unset CMDSTAN and cellgrow will download its own.",
+        )
+    lines = [line for line in output.splitlines() if line.strip()]
+    first = next((i for i, line in enumerate(lines) if "error" in line.lower()), max(len(lines) - 12, 0))
+    cause = "\n".join(line[:200] for line in lines[first : first + 12])
+    return SetupError(f"Could not compile {name}.stan:\n{cause}", f"The full log is {keep_log(output)}")

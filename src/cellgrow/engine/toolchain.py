@@ -1,0 +1,124 @@
+"""CmdStan and its C++ compiler: the user's own, or a copy from conda-forge in the cache."""
+
+import logging
+import os
+import platform
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from cellgrow.errors import SetupError
+
+CMDSTAN_VERSION = "2.39.0"
+log = logging.getLogger("cellgrow")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CELLGROW_CACHE") or user_cache_path("cellgrow")).expanduser().absolute()
+
+
+@contextmanager
+def locked(entry: Path) -> Iterator[None]:
+    """Keep other threads and processes from making the same cache entry."""
+    from filelock import FileLock
+
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(f"{entry}.lock").acquire()
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write to the cache folder {entry.parent}: {error.strerror}.",
+            "Set CELLGROW_CACHE to a folder that you can write to.",
+        ) from error
+    with held:
+        yield
+
+
+def cmdstan_folder() -> Path:
+    """The folder named by CMDSTAN, or else the cache's CmdStan, which is installed on first use."""
+    if own := os.environ.get("CMDSTAN"):
+        folder = Path(own).expanduser().absolute()
+        if not (folder / "makefile").is_file():
+            raise SetupError(
+                f"CMDSTAN is set to {own}, which holds no CmdStan.",
+                "Point it at a CmdStan folder, or unset it and cellgrow will download one.",
+            )
+        return folder
+    prefix = cache_folder() / f"cmdstan-{CMDSTAN_VERSION}-{platform.machine()}"
+    complete = prefix / ".complete"
+    if not complete.exists():
+        with locked(prefix):
+            if not complete.exists():
+                _install(prefix)
+                complete.touch()
+    return prefix / "bin" / "cmdstan"
+
+
+def cmdstan_version() -> str:
+    """The version that fits will use, such as "2.39.0". Asking downloads nothing."""
+    if not os.environ.get("CMDSTAN"):
+        return CMDSTAN_VERSION
+    found = re.search(r"CMDSTAN_VERSION := (\S+)", (cmdstan_folder() / "makefile").read_text("utf-8"))
+    return found[1] if found else "unknown"
+
+
+def build_environment() -> dict[str, str]:
+    """The environment in which CmdStan's makefile finds its tools."""
+    cmdstan = cmdstan_folder()
+    # A `make` above us must not pass its options and variables to CmdStan's.
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
+    env["CMDSTAN"] = str(cmdstan)
+    # conda-forge's CmdStan links only with the compiler that built it, which lies beside it.
+    if cmdstan.parent.name == "bin" and (compilers := sorted(cmdstan.parent.glob("*-*-*g++"))):
+        env["PATH"] = f"{cmdstan.parent}{os.pathsep}{env.get('PATH', os.defpath)}"
+        env["CXX"] = compilers[0].name
+    compiler = env.get("CXX") or ("clang++" if platform.system() == "Darwin" else "g++")
+    if missing := [t for t in ("make", compiler.split()[0]) if not shutil.which(t, path=env.get("PATH"))]:
+        raise SetupError(
+            f"The CmdStan in {cmdstan} needs {' and '.join(missing)}, which cannot be found.",
+            "Install what is missing, or unset CMDSTAN and cellgrow will download CmdStan with its tools.",
+        )
+    return env
+
+
+def _install(prefix: Path) -> None:
+    import asyncio
+
+    if re.search(r"\s", str(prefix)):
+        raise SetupError(
+            f"CmdStan cannot be built in {prefix.parent}, because that path has a space.",
+            "Set CELLGROW_CACHE to a folder whose path has none.",
+        )
+    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted installation left
+    try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
+            thread.submit(asyncio.run, _download(prefix)).result()
+    except Exception as error:  # rattler's errors have no common base
+        raise SetupError(
+            f"Could not install CmdStan {CMDSTAN_VERSION} from conda-forge into {prefix}: {error}",
+            "Check the network and the free disk space (2 GB), or set CMDSTAN to an installed CmdStan.",
+        ) from error
+
+
+async def _download(prefix: Path) -> None:
+    import rattler
+
+    with tempfile.TemporaryDirectory(dir=prefix.parent, prefix="download-") as downloads:
+        packages = await rattler.solve(
+            [os.environ.get("CELLGROW_CHANNEL") or "conda-forge"],
+            [f"cmdstan =={CMDSTAN_VERSION}"],
+            gateway=rattler.Gateway(cache_dir=Path(downloads)),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        megabytes = sum(package.size or 0 for package in packages) / 1e6
+        log.info(
+            f"Downloading CmdStan {CMDSTAN_VERSION} and a C++ compiler from conda-forge "
+            f"({megabytes:.0f} MB, once) into {prefix}"
+        )
+        await rattler.install(packages, prefix, cache_dir=Path(downloads), show_progress=False)

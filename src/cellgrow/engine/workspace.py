@@ -1,0 +1,77 @@
+"""A scratch folder and the child processes that work in it, neither of which outlives its owner."""
+
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+# Leads the children's process group and waits for its input to close, which the system sees to even
+# when the owner is killed outright.
+_WARDEN = 'trap "" TERM INT HUP; echo; read _; kill -TERM 0; rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }'
+
+
+class Workspace:
+    """A context manager. Threads may share it; once it is stopped, nothing more starts."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="cellgrow-"))
+        self._starting = threading.Lock()
+        self._stopped = False
+        self._warden = subprocess.Popen(
+            ["/bin/sh", "-c", _WARDEN, "cellgrow", self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        assert self._warden.stdout
+        self._warden.stdout.readline()  # its traps are set
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> subprocess.Popen:
+        """Start a command in the folder, with all that it prints on its `stdout`."""
+        with self._starting:
+            if self._stopped:
+                raise InterruptedError("The run was stopped.")
+            return subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+                process_group=self._warden.pid,
+            )
+
+    def stop(self) -> None:
+        """End the children and remove the folder."""
+        with self._starting:
+            if not self._stopped:
+                self._stopped = True
+                self._warden.communicate(b"\n")
+
+
+def keep_log(text: str) -> Path:
+    """Save a failed command's output where it survives the workspace."""
+    with tempfile.NamedTemporaryFile(prefix="cellgrow-", suffix=".log", delete=False) as file:
+        file.write(text.encode())
+    return Path(file.name)
+
+
+def ending(status: int) -> str:
+    """A process's exit status in words."""
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for want of memory"
+    if status < 0:
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"ended with status {status}"

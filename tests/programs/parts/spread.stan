@@ -1,0 +1,3 @@
+real spread(real v, int funnel) {
+  return exp(funnel * v / 2);
+}

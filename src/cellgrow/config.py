@@ -1,14 +1,30 @@
 """The TOML config: what may be said in it, and strict loading."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-type Column = str | int
+from cellgrow.errors import InputError
+
+Text = Annotated[str, Field(pattern=r"\S")]
+Texts = Text | Annotated[list[Text], Field(min_length=1)]
+Column = Text | Annotated[int, Field(ge=1)]
+Columns = Column | Annotated[list[Column], Field(min_length=1)]
+
+_COLUMN = "a column's name in quotes, or its number from 1"
+_COLUMNS = f"{_COLUMN}, or a list of them"
+_FILES = "a file name or pattern in quotes, or a list of them"
+_WAYS_OF_CUTTING = ("event", "division", "track", "edges")
+_GROWTH_ONLY = ("time", "time_scale", "time_unit", "cell", "condition", "parent", *_WAYS_OF_CUTTING)
+_IGNORED_BY = {
+    "growth": ["data.group"],
+    "egg_area": ["growth", "sampler.events", *(f"data.{key}" for key in _GROWTH_ONLY)],
+}
 
 
 class Section(BaseModel):
@@ -16,18 +32,32 @@ class Section(BaseModel):
 
 
 class DataConfig(Section):
-    path: str | list[str] | None = None
-    size: Column
-    time: Column | None = None
-    group: Column | None = None
-    cell: Column | list[Column] | None = None
-    event: Column | list[Column] | None = None
-    condition: Column | None = None
+    path: Texts | None = Field(default=None, description=_FILES)
+    size: Column = Field(description=_COLUMN)
+    time: Column | None = Field(default=None, description=_COLUMN)
+    group: Column | None = Field(default=None, description=_COLUMN)
+    cell: Columns | None = Field(default=None, description=_COLUMNS)
+    condition: Columns | None = Field(default=None, description=_COLUMNS)
+    event: Columns | None = Field(default=None, description=_COLUMNS)
+    division: Column | None = Field(default=None, description=_COLUMN)
+    track: Columns | None = Field(default=None, description=_COLUMNS)
+    parent: Column | None = Field(default=None, description=_COLUMN)
+    edges: Texts | None = Field(default=None, description=_FILES)
+    time_scale: float = Field(default=1.0, gt=0)
+    size_scale: float = Field(default=1.0, gt=0)
+    time_unit: str | None = None
+    size_unit: str | None = None
+    sheet: Texts | None = Field(default=None, description="a sheet's name in quotes, or a list of them")
+    decimal: Literal[".", ","] | None = None
     simulated: bool = False
 
 
 class GrowthConfig(Section):
-    laws: list[str] = ["linear", "exponential"]
+    laws: list[Text] = Field(
+        default=["linear", "exponential"],
+        min_length=1,
+        description='a list such as ["linear", "exponential"]',
+    )
     population: bool = True
     noise: Literal["correlated", "independent"] = "correlated"
     noise_scale: Literal["lognormal", "normal", "shared"] = "lognormal"
@@ -38,9 +68,9 @@ class QualityConfig(Section):
 
 
 class SamplerConfig(Section):
-    chains: int = Field(4, ge=1, le=64)
-    draws: int = Field(1000, ge=10, le=100_000)
-    seed: int = Field(1, ge=0)
+    chains: int = Field(default=4, ge=1, le=64)
+    draws: int = Field(default=1000, ge=10, le=100_000)
+    seed: int = Field(default=1, ge=0, lt=2**32)
     events: Literal["auto", "sampled", "integrated"] = "auto"
 
 
@@ -50,24 +80,140 @@ class Config(Section):
     growth: GrowthConfig = GrowthConfig()
     quality: QualityConfig = QualityConfig()
     # A name maps to a prior, or a law's name maps to a table of priors for that law alone.
-    priors: dict[str, str | dict[str, str]] = {}
+    priors: dict[str, str | dict[str, str]] = Field(
+        default={}, description='a table of priors in quotes, such as mu_k = "normal(0.01, 0.003)"'
+    )
     sampler: SamplerConfig = SamplerConfig()
     # The file this was read from; not a key that users may write.
-    source: Path | None = Field(None, exclude=True)
+    source: Path | None = Field(default=None, exclude=True)
 
     @property
     def name(self) -> str:
         return self.source.stem if self.source else "config"
 
+    @property
+    def folder(self) -> Path:
+        """What the config's paths are relative to."""
+        return self.source.parent if self.source else Path()
+
 
 type ConfigLike = Config | Mapping[str, Any] | str | PathLike[str]
+
+_SECTIONS: dict[str, type[Section]] = {
+    "": Config,
+    "data": DataConfig,
+    "growth": GrowthConfig,
+    "quality": QualityConfig,
+    "sampler": SamplerConfig,
+}
+
+
+def nearest_names(name: object, valid: Iterable[str]) -> str:
+    """The remedy for an unknown name: the closest valid names, then the others."""
+    names = list(dict.fromkeys(valid))
+    folded = {option.casefold(): option for option in names}
+    typed = str(name).casefold()
+    close = get_close_matches(typed, folded, n=3) or [key for key in folded if typed and typed in key][:3]
+    guess = f"Did you mean {' or '.join(repr(folded[key]) for key in close)}? " if close else ""
+    more = f" and {len(names) - 40} more" if len(names) > 40 else ""
+    return f"{guess}Valid names: {', '.join(map(repr, names[:40]))}{more}."
 
 
 def load_config(config: ConfigLike) -> Config:
     """A checked config, from a TOML file or from a dict of the same shape."""
     if isinstance(config, Config):
         return config
-    if isinstance(config, Mapping):
-        return Config.model_validate(dict(config))
-    path = Path(config)
-    return Config.model_validate(tomllib.loads(path.read_text("utf-8-sig")) | {"source": path})
+    source = None if isinstance(config, Mapping) else Path(config)
+    raw = _plain(config) if source is None else _read_toml(source)
+    problems = [_unknown_key("", "source")] if "source" in raw else []
+    try:
+        checked = Config.model_validate(raw | {"source": source})
+        problems += _conflicts(checked, raw)
+    except ValidationError as invalid:
+        problems += dict.fromkeys(_explain(error, raw) for error in invalid.errors())
+    if problems:
+        raise InputError(f"{source or 'config'}: " + "\n".join(problems))
+    return checked
+
+
+def _plain(value: Any) -> Any:
+    """Python's paths and tuples as TOML would give them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, PathLike) else value
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    remedy = "A config is a TOML file in UTF-8; `cellgrow init DATA` writes one for a table."
+    try:
+        if path.stat().st_size > 1_000_000:
+            raise InputError(f"{path}: over 1 MB, too large for a config.", remedy)
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this config ({error.strerror}).", remedy) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text.", remedy) from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: not valid TOML: {error}.", f"Put text in quotes, and write paths with /. {remedy}"
+        ) from None
+
+
+def _place(section: str, key: object) -> str:
+    return f"[{section}] {key}" if section else f"[{key}]" if key in _SECTIONS else str(key)
+
+
+def _unknown_key(section: str, key: object) -> str:
+    keys = {name: [k for k in kind.model_fields if k != "source"] for name, kind in _SECTIONS.items()}
+    homes = [f"under [{name}]" if name else "above the first section" for name in keys if key in keys[name]]
+    remedy = f"It belongs {homes[0]}." if homes else nearest_names(key, keys[section])
+    return f"unknown key {_place(section, key)}. {remedy}"
+
+
+def _explain(error: Any, raw: dict[str, Any]) -> str:
+    where = error["loc"]
+    section, key = where[:2] if where[0] in _SECTIONS and len(where) > 1 else ("", where[0])
+    if key not in _SECTIONS[section].model_fields:
+        return _unknown_key(section, key)
+    place, expected = _place(section, key), _SECTIONS[section].model_fields[key].description
+    if error["type"] == "missing":
+        expected = expected or (
+            '"growth" or "egg_area"' if key == "model" else "the table's path and columns"
+        )
+        return f"{place} is missing. Give {expected}."
+    value = (raw[section] if section else raw)[key]
+    if not section and key in _SECTIONS:
+        return f"{key} must be a section, written [{key}], not {value!r}."
+    if key == "priors" and len(where) > 1:
+        place, value = f"[priors] {where[1]}", value.get(where[1])
+    if value == "?":
+        return f"{place} is still to be filled in. The comments above it list the candidates."
+    expected = expected or error["msg"].removeprefix("Input should be ")
+    return f"{place} is {value!r}, but must be {expected}."
+
+
+def _conflicts(config: Config, raw: dict[str, Any]) -> list[str]:
+    data, laws = config.data, config.growth.laws
+    problems = [
+        f"[data] {key} is still to be filled in. The comments above it list the candidates."
+        for key, value in data
+        if value == "?"
+    ]
+    for dotted in _IGNORED_BY[config.model]:
+        section, _, key = dotted.rpartition(".")
+        if key in (raw.get(section, {}) if section else raw):
+            other = {"group": " Use condition.", "condition": " Use group."}.get(key, " Remove it.")
+            problems.append(f"{_place(section, key)} has no meaning for model = {config.model!r}.{other}")
+    if config.model == "egg_area":
+        return problems
+    if data.time is None:
+        problems.append(f"[data] time is missing. Give {_COLUMN}.")
+    if len(ways := [key for key in _WAYS_OF_CUTTING if getattr(data, key) is not None]) > 1:
+        problems.append(f"[data] {' and '.join(ways)} are different ways of cutting into events. Keep one.")
+    if (data.track is None) != (data.parent is None):
+        problems.append("[data] track and parent go together. Without parent ids, name the column as cell.")
+    if len(set(laws)) < len(laws):
+        problems.append(f"[growth] laws names a law twice: {laws}. Name each once.")
+    return problems

@@ -1,0 +1,154 @@
+"""Repairing wrong divisions, leaving out what is no growth measurement, and telling whole cycles from parts."""
+
+import numpy as np
+
+from cellgrow.tables.lineages import Lineages
+from cellgrow.tables.reasons import Reason, counted
+from cellgrow.tables.steps import NOISE_SDS, SMALLEST_DROP, Steps
+
+_MAD_TO_SD = 1.4826
+
+
+def apply_rules(lineages: Lineages, exclude: bool) -> list[str]:
+    """Edit `lineages` in place. Returns a sentence for each kind of repair made."""
+    notes = _repair(lineages) if exclude else []
+    count = lineages.span(kept=True)[2]
+    # The length of the event that the typical row is in: a swarm of fragments cannot shorten it.
+    usual = np.zeros(len(count))
+    for rows in lineages.events.groupby("condition").indices.values():
+        ranked = np.sort(count[rows])
+        usual[rows] = ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
+    _leave_out(lineages, count < (np.clip(usual / 4, 2, 5) if exclude else 2), Reason.FRAGMENT)
+    _settle_ends(lineages)
+    if exclude:
+        _leave_out_odd_sizes(lineages)
+    of_event = lineages.events.reason.to_numpy()[lineages.event]
+    lineages.reason = np.where(lineages.reason == 0, of_event, lineages.reason)
+    return notes
+
+
+def _leave_out(lineages: Lineages, marked: np.ndarray, reason: Reason) -> None:
+    events = lineages.events
+    events.loc[marked & (events.reason == 0), "reason"] = np.int8(reason)
+
+
+def _without_spikes(lineages: Lineages) -> Steps:
+    steps = Steps(lineages)
+    for find in (Steps.spikes, Steps.end_spikes):
+        if len(spikes := find(steps)):
+            lineages.reason[spikes] = Reason.SPIKE
+            steps = Steps(lineages)
+    return steps
+
+
+def _repair(lineages: Lineages) -> list[str]:
+    notes = []
+    steps = _without_spikes(lineages)
+    if (missed := steps.drops(expected=False)).any():
+        lineages.split(missed, inferred=True)
+        steps = Steps(lineages)
+        notes.append(
+            f"Cut at {counted(missed.sum(), 'missed division')}: a lasting drop in size inside an event."
+        )
+    false, joined = _false_divisions(lineages, steps)
+    if joined.any():
+        lineages.join(joined)
+        notes.append(f"Joined the events at {counted(joined.sum(), 'false division')}: no drop in size.")
+    if doubtful := (false & ~joined).sum():
+        notes.append(
+            f"{counted(doubtful, 'birth')} had no drop in size: used for growth rate, but not as births."
+        )
+    if missed.any() or joined.any():
+        steps = _without_spikes(lineages)
+
+    events = lineages.events
+    jumped = events.index.isin(steps.jumps())
+    _leave_out(lineages, jumped, Reason.JUMP_IN_SIZE)
+    # A drop next to a jump may be the same glitch ending or beginning, and no division.
+    events.loc[events.inferred & np.append(jumped, False)[events.mother], "born"] = 0.0
+    events.loc[events.mother[events.inferred & jumped], "divided"] = 0.0
+    return notes
+
+
+def _false_divisions(lineages: Lineages, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+    """The events that begin with no drop from their mother, and those of them that simply continue her."""
+    events, (first, last, count) = lineages.events, lineages.span(kept=True)
+    mother = events.mother.to_numpy()
+    linked = (mother >= 0) & (count > 0) & (count[mother] > 0)
+    gap = lineages.time[first] - lineages.time[last[mother]]
+    log = np.log(
+        np.where(lineages.size[[first, last[mother]]] > 0, lineages.size[[first, last[mother]]], np.nan)
+    )
+    drop = np.where(linked, log[1] - log[0] + steps.event_rate[mother] * np.maximum(gap, 0), np.nan)
+    # Only where divisions show as drops at all: not in cells that bud, or do not grow.
+    usual = lineages.typical(drop, q=0.6)
+    noise = np.sqrt(2) * np.maximum(steps.event_noise, steps.event_noise[mother])
+    shows = usual > np.maximum(SMALLEST_DROP, 3 * lineages.typical(noise))
+    false = linked & shows & (drop < np.clip(3 * noise, usual / 4, usual / 2))
+    daughters = np.bincount(mother[mother >= 0], minlength=len(events))
+    all_false = np.bincount(mother[false], minlength=len(events)) == daughters
+    whole = lineages.span()
+    after = lineages.time[whole[0]] > lineages.time[whole[1][mother]]
+    joined = false & (daughters[mother] == 1) & after & (drop > -np.maximum(SMALLEST_DROP, NOISE_SDS * noise))
+    events.loc[false, "born"] = 0.0
+    events.loc[all_false & (daughters > 0), "divided"] = 0.0
+    return false, joined
+
+
+def _deviation(lineages: Lineages, values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's distance from its condition's median, and that condition's robust sd."""
+    off = values - lineages.typical(values, among)
+    return off, _MAD_TO_SD * lineages.typical(np.abs(off), among)
+
+
+def _log_ends(lineages: Lineages) -> tuple[np.ndarray, np.ndarray]:
+    first, last, _ = lineages.span(kept=True)
+    size = lineages.size[[first, last]]
+    start, end = np.log(np.where(size > 0, size, np.nan))
+    return start, end
+
+
+def _settle_ends(lineages: Lineages) -> None:
+    """Decide born and divided where the table does not say, and withdraw them where frames are missing."""
+    events, time = lineages.events, lineages.time
+    kept, mother = events.reason.to_numpy() == 0, events.mother.to_numpy()
+    (first, last, _), (first_kept, last_kept, _) = lineages.span(), lineages.span(kept=True)
+    start, end, frame = time[first], time[last], lineages.frame_intervals()
+    cycle = lineages.typical(end - start, kept)
+    # Across a long gap, the division may lie anywhere.
+    blurred = (mother >= 0) & (start - end[mother] > np.fmax(3.5 * frame, 0.05 * cycle))
+    events.loc[blurred & (events.born == 1), "born"] = np.nan
+    events.loc[events.index.isin(mother[blurred]) & (events.divided == 1), "divided"] = np.nan
+
+    birth, final = _log_ends(lineages)
+    birth_off, birth_sd = _deviation(lineages, birth, kept & (events.born != 0).to_numpy())
+    final_off, final_sd = _deviation(lineages, final, kept & (events.divided != 0).to_numpy())
+    short, stub = end - start < 0.75 * cycle, end - start < cycle / 3
+    late = stub | (short & (birth_off > np.maximum(3 * birth_sd, 0.2)))
+    early = stub | (short & (final_off < -np.maximum(3 * final_sd, 0.2))) | (final - birth < 0.1)
+    film = [events.condition, events.film]
+    opens = start <= events.assign(t=start).groupby(film).t.transform("min").to_numpy() + frame / 2
+    closes = end >= events.assign(t=end).groupby(film).t.transform("max").to_numpy() - frame / 2
+    if not lineages.timed_by_age():
+        late, early = late | opens, early | closes
+    slack = np.fmin(2.5 * frame, 0.1 * cycle)
+    events["born"] = np.where(events.born.isna(), ~late, events.born == 1) & ~(
+        time[first_kept] - start > slack
+    )
+    events["divided"] = np.where(events.divided.isna(), ~early, events.divided == 1) & ~(
+        end - time[last_kept] > slack
+    )
+
+
+def _leave_out_odd_sizes(lineages: Lineages) -> None:
+    events = lineages.events
+    kept = events.reason.to_numpy() == 0
+    birth, final = _log_ends(lineages)
+    whole = kept & events.divided.to_numpy()
+    known = np.bincount(events.condition, whole)[events.condition] >= 10
+    # Where most cells hardly grow, those that do are no filaments.
+    known &= lineages.typical(final - birth, kept, q=0.6) > np.log(1.3)
+    off, sd = _deviation(lineages, final, whole)
+    _leave_out(lineages, known & (off > np.maximum(np.log(2), 4 * sd)), Reason.FILAMENT)
+    off, sd = _deviation(lineages, birth, kept)
+    _leave_out(lineages, known & (off + final - birth < -np.maximum(np.log(2), 4 * sd)), Reason.DEBRIS)

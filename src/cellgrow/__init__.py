@@ -9,7 +9,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "CellgrowError": "errors",
     "Config": "config",
+    "check": "tables.check",
+    "init": "tables.propose",
     "load_config": "config",
+    "sample": "fitting.sample",
+    "sample_files": "fitting.sample",
+    "diagnose": "checks.diagnose",
+    "open_result": "results.store",
 }
 __all__ = sorted(_HOMES)
 

@@ -155,7 +155,7 @@ def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
     events = lineages.events
     first, last, _ = lineages.span()
     start, end, cell = lineages.time[first], lineages.time[last], events.cell.to_numpy()
-    if lineages.timed_by_age():
+    if lineages.timed_by_age:
         number = pd.to_numeric(events["name"], errors="coerce").to_numpy(float)
         follows = cells_given & ~firsts(cell) & (np.diff(number, prepend=np.nan) == 1)
         events["mother"] = np.where(follows, np.arange(len(events)) - 1, -1)
@@ -168,7 +168,7 @@ def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
     gap = start - end[before]
     # Events that run side by side are different cells of a colony, not one lineage.
     overlaps = np.bincount(cell, has_before & (gap < 0)) > 0.1 * np.bincount(cell)
-    near = np.fmax(3.5 * lineages.frame_intervals(), 0.3 * lineages.typical(end - start))
+    near = np.fmax(3.5 * events.frame.to_numpy(), 0.3 * lineages.typical(end - start))
     follows = has_before & ~overlaps[cell] & (gap >= 0) & (gap <= near)
     events["mother"] = np.where(follows, before, -1)
     in_lineage = (np.bincount(cell, follows) > 0)[cell]

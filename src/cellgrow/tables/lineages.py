@@ -1,6 +1,6 @@
 """Rows sorted into linked events, and the two edits that all cutting and repair are made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,10 @@ class Lineages:
     reason: np.ndarray
     # Per event: name, cell, condition, film, mother, reason; born and divided, which are 1, 0 or NaN for
     # not yet known; and inferred, for an event that begins at a drop in size and not where the table says.
+    # Added here: frame, the typical time between frames in the event's condition.
     events: pd.DataFrame
+    # Whether time starts again with each event, and so says nothing of where the film begins.
+    timed_by_age: bool = field(init=False)
 
     def span(self, kept: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each event's first row, last row and number of rows; with `kept`, of those not left out."""
@@ -52,15 +55,12 @@ class Lineages:
         condition = self.events.condition.to_numpy()
         return quantile_by(np.where(among, values, np.nan), condition, condition.max() + 1, q)[condition]
 
-    def frame_intervals(self) -> np.ndarray:
-        """For each event, the typical time between frames in its condition."""
-        steps = np.where(firsts(self.event), np.nan, np.diff(self.time, prepend=0))
-        return self.typical(quantile_by(steps, self.event, len(self.events)))
-
-    def timed_by_age(self) -> bool:
-        """Whether time starts again with each event, and so says nothing of where the film begins."""
-        start = self.time[firsts(self.event)]
-        return bool(np.mean(start <= self.typical(start, q=0.1) + 1.5 * self.frame_intervals()) >= 0.8)
+    def __post_init__(self) -> None:
+        start = firsts(self.event)
+        steps = np.where(start, np.nan, np.diff(self.time, prepend=0))
+        self.events["frame"] = frame = self.typical(quantile_by(steps, self.event, len(self.events)))
+        begins = self.time[start]
+        self.timed_by_age = bool(np.mean(begins <= self.typical(begins, q=0.1) + 1.5 * frame) >= 0.8)
 
     def split(self, at: np.ndarray, inferred: bool = False, numbered: bool = False) -> None:
         """Begin a daughter event at each marked row. Pieces are named 1, 2, ... if `numbered`."""

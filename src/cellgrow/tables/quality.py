@@ -1,6 +1,7 @@
 """Repairing wrong divisions, leaving out what is no growth measurement, and telling whole cycles from parts."""
 
 import numpy as np
+import pandas as pd
 
 from cellgrow.tables.lineages import Lineages
 from cellgrow.tables.reasons import Reason, counted
@@ -71,28 +72,35 @@ def _repair(lineages: Lineages) -> list[str]:
 
 
 def _false_divisions(lineages: Lineages, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-    """The events that begin with no drop from their mother, and those of them that simply continue her."""
+    """Withdraw the births with no drop in size. Returns them, and those that continue their mother."""
     events, (first, last, count) = lineages.events, lineages.span(kept=True)
-    mother = events.mother.to_numpy()
-    linked = (mother >= 0) & (count > 0) & (count[mother] > 0)
+    mother = events.mother.to_numpy().copy()
+    start, end = _log_ends(lineages)
     gap = lineages.time[first] - lineages.time[last[mother]]
-    log = np.log(
-        np.where(lineages.size[[first, last[mother]]] > 0, lineages.size[[first, last[mother]]], np.nan)
-    )
-    drop = np.where(linked, log[1] - log[0] + steps.event_rate[mother] * np.maximum(gap, 0), np.nan)
+    drop = end[mother] - start + steps.event_rate[mother] * np.maximum(gap, 0)
+    drop[(mother < 0) | (count == 0) | (count[mother] == 0)] = np.nan
+    # Of two daughters, the one closer to the mother's size may be the mother herself.
+    heir = (pd.Series(np.abs(drop)).groupby(mother).rank(method="first") == 1).to_numpy()
     # Only where divisions show as drops at all: not in cells that bud, or do not grow.
-    usual = lineages.typical(drop, q=0.6)
+    usual = lineages.typical(drop, heir, q=0.6)
     noise = np.sqrt(2) * np.maximum(steps.event_noise, steps.event_noise[mother])
     shows = usual > np.maximum(SMALLEST_DROP, 3 * lineages.typical(noise))
-    false = linked & shows & (drop < np.clip(3 * noise, usual / 4, usual / 2))
-    daughters = np.bincount(mother[mother >= 0], minlength=len(events))
-    all_false = np.bincount(mother[false], minlength=len(events)) == daughters
-    whole = lineages.span()
-    after = lineages.time[whole[0]] > lineages.time[whole[1][mother]]
-    joined = false & (daughters[mother] == 1) & after & (drop > -np.maximum(SMALLEST_DROP, NOISE_SDS * noise))
-    events.loc[false, "born"] = 0.0
-    events.loc[all_false & (daughters > 0), "divided"] = 0.0
-    return false, joined
+    false = heir & shows & (drop < np.clip(3 * noise, usual / 3, usual / 2))
+
+    first, last, _ = lineages.span()
+    begins, ends = lineages.time[first], lineages.time[last]
+    continues = false & (begins > ends[mother]) & (drop > -np.maximum(SMALLEST_DROP, NOISE_SDS * noise))
+    events.loc[mother[false], "divided"] = 0.0
+    # Trackers often pick up the second daughter a few frames late, and hang her on her sister.
+    others = np.isin(mother, mother[false]) & ~continues
+    delay = begins - begins[mother]
+    sister = (
+        others & ~false & ~false[mother] & (delay > 0) & (delay < lineages.typical(ends - begins, q=0.75) / 4)
+    )
+    prompt = sister & (delay < 2.5 * events.frame.to_numpy()) & (events.born.to_numpy()[mother] == 1)
+    events.loc[others, "born"] = prompt[others].astype(float)
+    events.loc[others, "mother"] = np.where(sister, mother[mother], -1)[others]
+    return false, continues
 
 
 def _deviation(lineages: Lineages, values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,12 +116,17 @@ def _log_ends(lineages: Lineages) -> tuple[np.ndarray, np.ndarray]:
     return start, end
 
 
+def _exceeds(lineages: Lineages, log_size: np.ndarray, unseen: pd.Series, seen: pd.Series) -> np.ndarray:
+    upper = [lineages.typical(log_size, among.to_numpy(), q=0.75) for among in (unseen, seen)]
+    return upper[0] > upper[1] + 0.15
+
+
 def _settle_ends(lineages: Lineages) -> None:
     """Decide born and divided where the table does not say, and withdraw them where frames are missing."""
     events, time = lineages.events, lineages.time
     kept, mother = events.reason.to_numpy() == 0, events.mother.to_numpy()
     (first, last, _), (first_kept, last_kept, _) = lineages.span(), lineages.span(kept=True)
-    start, end, frame = time[first], time[last], lineages.frame_intervals()
+    start, end, frame = time[first], time[last], events.frame.to_numpy()
     cycle = lineages.typical(end - start, kept)
     # Across a long gap, the division may lie anywhere.
     blurred = (mother >= 0) & (start - end[mother] > np.fmax(3.5 * frame, 0.05 * cycle))
@@ -129,8 +142,11 @@ def _settle_ends(lineages: Lineages) -> None:
     film = [events.condition, events.film]
     opens = start <= events.assign(t=start).groupby(film).t.transform("min").to_numpy() + frame / 2
     closes = end >= events.assign(t=end).groupby(film).t.transform("max").to_numpy() - frame / 2
-    if not lineages.timed_by_age():
+    if not lineages.timed_by_age:
         late, early = late | opens, early | closes
+    # Where other events show what a birth or a division looks like, the unseen ends must, as a group, match.
+    late |= _exceeds(lineages, birth, kept & ~late & events.born.isna(), kept & (events.born == 1))
+    early |= _exceeds(lineages, -final, kept & ~early & events.divided.isna(), kept & (events.divided == 1))
     slack = np.fmin(2.5 * frame, 0.1 * cycle)
     events["born"] = np.where(events.born.isna(), ~late, events.born == 1) & ~(
         time[first_kept] - start > slack

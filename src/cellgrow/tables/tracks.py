@@ -79,7 +79,7 @@ def _event_table(pieces: Cut, bare: bool) -> pd.DataFrame:
     """The events as users see them, with the rows renumbered to match."""
     lineages = pieces.lineages
     events = lineages.events
-    start = np.zeros(len(events)) if lineages.timed_by_age() else lineages.time[lineages.span()[0]]
+    start = np.zeros(len(events)) if lineages.timed_by_age else lineages.time[lineages.span()[0]]
     order = np.lexsort((start, events.cell, events.condition))
     position = np.argsort(order)
     lineages.renumber(position)

@@ -48,8 +48,9 @@ def link_tracks(lineages: Lineages, reading: Reading, order: np.ndarray, scopes:
     if (mother < 0).all():
         reading.notes.append("No parent id matches a track, so there are no mother-daughter links.")
     events["mother"] = mother
-    events["born"] = ((mother >= 0) | ~(placeholder | (parent == "") | (parent == own))).astype(float)
-    events["divided"] = np.isin(np.arange(len(events)), mother).astype(float)
+    has_parent = (mother >= 0) | ~(placeholder | (parent == "") | (parent == own))
+    events["born"] = np.where(has_parent, 1.0, np.nan)
+    events["divided"] = np.where(events.index.isin(mother), 1.0, np.nan)
     cells = _name_by_founder(lineages, scopes)
 
     # Where a mother keeps her id through a division, her track is cut at each daughter's birth.

@@ -1,0 +1,51 @@
+"""Simulated lineages with known cycles, and plain least squares to measure what was kept."""
+
+import numpy as np
+import pandas as pd
+
+from cellgrow.config import load_config
+from cellgrow.tables import load_tracks
+
+
+def lineages(
+    cells=8, cycles=25, frames=30, noise=0.02, rho=0.0, fold=2.0, law="exponential", seed=0, spread=0.0
+):
+    """Columns cell, cycle, flag, time, age, size. Noise is in size units; `spread` varies it by event."""
+    rng = np.random.default_rng(seed)
+    count = np.maximum(2, np.round(frames * rng.lognormal(0, 0.1, cells * cycles))).astype(int)
+    event = np.repeat(np.arange(len(count)), count)
+    age = np.arange(len(event)) - (np.cumsum(count) - count)[event]
+    birth, speed = rng.lognormal(0, 0.08, (2, len(count)))[:, event]
+    progress = speed * age / frames
+    size = birth * (fold**progress if law == "exponential" else 1 + (fold - 1) * progress)
+    error = rng.normal(size=len(event))
+    for i in range(1, len(error) if rho else 0):
+        error[i] = rho * error[i - 1] + np.sqrt(1 - rho**2) * error[i]
+    size += error * noise * rng.lognormal(0, spread, len(count))[event]
+    table = pd.DataFrame({"cell": event // cycles + 1, "cycle": event % cycles + 1, "flag": (age == 0) * 1})
+    return table.assign(time=table.groupby("cell").cumcount() * 2.0, age=age * 2.0, size=size)
+
+
+def load(source, exclude=True, **data):
+    """Tracks from a DataFrame or from files; a key given as None is left out."""
+    table = source if isinstance(source, pd.DataFrame) else None
+    data = {"time": "time", "size": "size", "cell": "cell", "path": source if table is None else None} | data
+    return load_tracks(load_config({"model": "growth", "data": data, "quality": {"exclude": exclude}}), table)
+
+
+def least_squares(tracks):
+    """Per kept event: both laws' rates and squared errors, and the first and last size."""
+    rows = tracks.rows[tracks.rows.excluded == ""]
+    event, size = rows.event, rows["size"]
+    time = rows.time - rows.time.groupby(event).transform("mean")
+    fits = {"first": size.groupby(event).first(), "last": size.groupby(event).last()}
+    for law, y, back in (("linear", size, lambda y: y), ("exponential", np.log(size), np.exp)):
+        fits[law] = (time * y).groupby(event).sum() / (time**2).groupby(event).sum()
+        fitted = back(y.groupby(event).transform("mean") + event.map(fits[law]) * time)
+        fits[f"{law}_error"] = ((size - fitted) ** 2).groupby(event).sum()
+    return pd.DataFrame(fits).join(tracks.events)
+
+
+def assert_same(one, other):
+    pd.testing.assert_frame_equal(one.rows, other.rows)
+    pd.testing.assert_frame_equal(one.events, other.events)

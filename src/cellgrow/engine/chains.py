@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from cellgrow.engine.compile import executable
-from cellgrow.engine.resources import usable_cores
+from cellgrow.engine.resources import job_share, usable_cores
 from cellgrow.engine.workspace import Workspace, ending, keep_log
 from cellgrow.errors import SamplingError
 
@@ -60,18 +61,16 @@ def run_chains(
     # The workspace closes first, ending the processes on which the pool's threads wait.
     with (
         _progress(label, nuts.chains * (nuts.warmup + nuts.draws)) as advance,
-        ThreadPoolExecutor(usable_cores()) as pool,
+        ThreadPoolExecutor(nuts.chains) as pool,
         Workspace() as workspace,
     ):
         write_json(workspace.folder / "data.json", data)
-        running = {
-            pool.submit(_run_chain, binary, workspace, chain, init, nuts, advance): chain
+        chains = [
+            partial(_run_chain, binary, workspace, chain, init, nuts, advance)
             for chain, init in zip(range(nuts.chains), inits, strict=True)
-        }
+        ]
         table = None
-        for finished in as_completed(running):
-            chain = running[finished]
-            status, output = finished.result()
+        for chain, (status, output) in _as_cores_allow(pool, chains):
             if status:
                 raise _failure(label, chain, ending(status), output)
             try:
@@ -97,6 +96,18 @@ def write_json(path: Path, values: Mapping[str, Any]) -> None:
     arrays = {name: np.asarray(value) for name, value in values.items()}
     plain = {name: (a.astype(int) if a.dtype == bool else a).tolist() for name, a in arrays.items()}
     path.write_bytes(to_json(plain))  # several times faster than json, for floats
+
+
+def _as_cores_allow[T](pool: ThreadPoolExecutor, tasks: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
+    """Numbered results as they come. Cores that other jobs give up on the way are put to use."""
+    waiting = list(enumerate(tasks))
+    running: dict[Future[T], int] = {}
+    while waiting or running:
+        while waiting and len(running) < usable_cores():
+            number, task = waiting.pop(0)
+            running[pool.submit(task)] = number
+        for finished in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
+            yield running.pop(finished), finished.result()
 
 
 def _run_chain(
@@ -136,7 +147,10 @@ def _progress(label: str, iterations: int) -> Iterator[Callable[[int], object]]:
         return
     from tqdm import tqdm
 
-    with tqdm(desc=label, total=iterations, leave=False, unit="draw") as bar:
+    share = job_share.get()
+    with tqdm(
+        desc=label, total=iterations, position=share.line if share else None, leave=False, unit="draw"
+    ) as bar:
         yield bar.update
 
 

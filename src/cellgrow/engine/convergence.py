@@ -44,7 +44,7 @@ def assess(variables: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Check
     rhat, bulk, tail = np.hstack([_measure(variables[name]) for name in shapes])
     starts = np.cumsum([0, *map(math.prod, shapes.values())])
 
-    def place(position: int) -> Place:
+    def place(position: int | np.integer) -> Place:
         which = int(np.searchsorted(starts, position, side="right")) - 1
         name = list(shapes)[which]
         return name, tuple(map(int, np.unravel_index(position - starts[which], shapes[name])))

@@ -3,39 +3,36 @@
 import math
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 
 from cellgrow.errors import SetupError
 
-_core_share: int | None = None
+
+@dataclass(frozen=True)
+class Share:
+    """A job's part of the machine."""
+
+    cores: Callable[[], int]  # grows as other jobs finish
+    line: int = 0  # of the terminal, for its progress bar
+
+
+job_share: ContextVar[Share | None] = ContextVar("job_share", default=None)
 
 
 def usable_cores() -> int:
-    """Cores allowed by CPU affinity and a container's quota or, inside a job, that job's share of them."""
-    if _core_share:
-        return _core_share
+    """Cores allowed by CPU affinity and a container's quota or, in a job's own thread, its share of them."""
+    if share := job_share.get():
+        return share.cores()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _control_groups():
         with suppress(OSError, ValueError):  # no such file, or "max"
             quota, period = map(int, (group / "cpu.max").read_text().split())
             cores = min(cores, math.ceil(quota / period))
     return cores
-
-
-@contextmanager
-def core_share(cores: int) -> Iterator[None]:
-    """Hold this process, with its chains and BLAS threads, to so many cores."""
-    from threadpoolctl import threadpool_limits
-
-    global _core_share
-    before, _core_share = _core_share, cores
-    try:
-        with threadpool_limits(cores):
-            yield
-    finally:
-        _core_share = before
 
 
 def available_memory() -> int:

@@ -5,14 +5,14 @@ import os
 import platform
 import re
 import shutil
-import tempfile
+import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from cellgrow.engine.workspace import Workspace
 from cellgrow.errors import SetupError
 
 CMDSTAN_VERSION = "2.39.0"
@@ -88,37 +88,26 @@ def build_environment() -> dict[str, str]:
 
 
 def _install(prefix: Path) -> None:
-    import asyncio
-
     if re.search(r"\s", str(prefix)):
         raise SetupError(
             f"CmdStan cannot be built in {prefix.parent}, because that path has a space.",
             "Set CELLGROW_CACHE to a folder whose path has none.",
         )
-    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted installation left
-    try:
-        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
-            thread.submit(asyncio.run, _download(prefix)).result()
-    except Exception as error:  # rattler's errors have no common base
+    what = f"CmdStan {CMDSTAN_VERSION} and a C++ compiler"
+    script = Path(__file__).with_name("conda.py")
+    complaints = []
+    with Workspace() as workspace:
+        installer = workspace.start(
+            [sys.executable, "-P", script, prefix, f"cmdstan =={CMDSTAN_VERSION}", what]
+        )
+        for line in installer.stdout or ():
+            if line.startswith("Downloading"):
+                log.info(line.strip())
+            else:
+                complaints.append(line.strip())
+        installer.communicate()
+    if installer.returncode:
         raise SetupError(
-            f"Could not install CmdStan {CMDSTAN_VERSION} from conda-forge into {prefix}: {error}",
-            "Check the network and the free disk space (2 GB), or set CMDSTAN to an installed CmdStan.",
-        ) from error
-
-
-async def _download(prefix: Path) -> None:
-    import rattler
-
-    with tempfile.TemporaryDirectory(dir=prefix.parent, prefix="download-") as downloads:
-        packages = await rattler.solve(
-            [os.environ.get("CELLGROW_CHANNEL") or "conda-forge"],
-            [f"cmdstan =={CMDSTAN_VERSION}"],
-            gateway=rattler.Gateway(cache_dir=Path(downloads)),
-            virtual_packages=rattler.VirtualPackage.detect(),
+            f"Could not install {what} from conda-forge into {prefix}: {' '.join(complaints)}",
+            "Check the network and the free disk space (1 GB), or set CMDSTAN to an installed CmdStan.",
         )
-        megabytes = sum(package.size or 0 for package in packages) / 1e6
-        log.info(
-            f"Downloading CmdStan {CMDSTAN_VERSION} and a C++ compiler from conda-forge "
-            f"({megabytes:.0f} MB, once) into {prefix}"
-        )
-        await rattler.install(packages, prefix, cache_dir=Path(downloads), show_progress=False)

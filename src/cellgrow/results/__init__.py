@@ -1,0 +1,1 @@
+"""Results on disk. Everything downstream needs only these files."""

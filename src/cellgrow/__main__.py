@@ -1,0 +1,5 @@
+import sys
+
+from cellgrow.cli import main
+
+sys.exit(main())

@@ -162,7 +162,8 @@ def _read_csv(path: Path, draws: int) -> tuple[list[str], np.ndarray]:
         if b"(Total)" not in file.read():  # CmdStan's last words; it does not notice a failed write
             raise ValueError("the file is cut short")
         file.seek(start)
-        rows = np.loadtxt(file, delimiter=",", ndmin=2)
+        lines = (line for line in file if not line.startswith(b"#"))
+        rows = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2, max_rows=draws)
     path.unlink()
     if rows.shape != (draws, len(columns)):
         raise ValueError(f"{len(rows)} of {draws}")

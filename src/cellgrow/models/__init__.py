@@ -1,0 +1,1 @@
+"""The models: laws, priors, simulation, and their data as Stan takes it."""

@@ -1,0 +1,1 @@
+"""The hierarchical growth model of one condition."""

@@ -1,0 +1,141 @@
+"""The data of stan/hierarchy/: priors, and coordinates in which the sketched posterior is standard normal."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cellgrow.models.growth.compress import Compressed
+from cellgrow.models.growth.model import GAMMA, HYPER, PERSISTENCE, RHO, SIGMA_A0, SIGMA_K, TAU_A0, Model, Upper
+from cellgrow.models.growth.tangent import Collapsed
+
+_REAL, _POSITIVE, _INTERVAL = 1, 2, 3
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A hyperparameter's map from the real line, as in stan/functions/hyperparameters.stan."""
+
+    support: int
+    edge: float = 0.0
+    span: float = 1.0
+
+    def coordinate(self, value: np.ndarray) -> np.ndarray:
+        x = (value - self.edge) / self.span
+        if self.support == _INTERVAL:
+            return np.arctanh(np.clip(x, 0, 1 - 1e-9))
+        return np.arcsinh(x) if self.support == _POSITIVE else x
+
+    def value(self, u: np.ndarray) -> np.ndarray:
+        if self.support == _REAL:
+            return u
+        return self.edge + self.span * (np.sinh if self.support == _POSITIVE else np.tanh)(np.abs(u))
+
+    def touches_edge(self, u: np.ndarray) -> bool:
+        return self.support != _REAL and bool(u.mean() < 1.8 * u.std())
+
+
+def folds(model: Model, hyper: np.ndarray) -> list[Fold]:
+    """For each free hyperparameter, the map under which its draws look most normal."""
+
+    def normality(fold: Fold, value: np.ndarray) -> float:
+        u = fold.coordinate(value)
+        stretch = np.log(fold.span * np.cosh(u)).mean()
+        return max(-np.log(u.std() + 1e-12), -np.log(np.sqrt((u**2).mean()) / 2)) - stretch
+
+    def best(i: int) -> Fold:
+        middle = float(np.median(hyper[i]))
+        if i in (RHO, PERSISTENCE):
+            limit = model.rho_limit if i == RHO else 1.0
+            near_limit = middle > limit / 2 and np.quantile(limit - hyper[i], 0.05) < np.std(hyper[i])
+            return Fold(_INTERVAL, limit, -limit) if near_limit else Fold(_INTERVAL, 0.0, limit)
+        if i == GAMMA:
+            return Fold(_REAL)
+        return max((Fold(_POSITIVE, 0.0, knee * middle) for knee in (0.1, 0.3, 1, 3)), key=lambda fold: normality(fold, hyper[i]))
+
+    return [best(i) for i in model.free]
+
+
+def hierarchy_data(compressed: Compressed, upper: Upper) -> dict[str, Any]:
+    series, model = compressed.tangent.series, compressed.tangent.model
+    return {
+        "n_cells": series.n_cells,
+        "n_top": model.n_top(series),
+        "n_offsets": series.n_cells * model.cells_vary,
+        "n_free": len(model.free),
+        "free": np.add(model.free, 1),
+        "hyper_prior": [model.priors[HYPER[i]].for_stan for i in model.free],
+        **{f"{name}_prior": model.priors[name].for_stan for name in ("top_a0", "top_k")},
+        **{f"{name}_outline": model.priors[name].outline for name in ("top_a0", "top_k")},
+        **_hyper_coordinates(model, upper.hyper),
+        **_cell_coordinates(compressed, upper.hyper[:, :48]),
+    }
+
+
+def hierarchy_start(data: dict[str, Any], rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """A chain's starting point, spread wider than the posterior so that R-hat means something."""
+    sizes = {"hyper": "n_free", "top_a0": "n_top", "top_k": "n_top", "cell_a0": "n_offsets", "cell_k": "n_offsets"}
+    return {f"z_{name}": rng.uniform(-2, 2, data[size]) for name, size in sizes.items()}
+
+
+def upper_draws(variables: dict[str, np.ndarray], n_cells: int) -> Upper:
+    """From Stan's output, with the chains end to end."""
+    hyper, a0, k = (chains_last(variables[name]) for name in ("hyper", "means_a0", "means_k"))
+    return Upper(hyper, a0[:-n_cells], k[:-n_cells], a0[-n_cells:], k[-n_cells:])
+
+
+def chains_last(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values.reshape(-1, values.shape[-1]).T)
+
+
+def _hyper_coordinates(model: Model, hyper: np.ndarray) -> dict[str, Any]:
+    maps = folds(model, hyper)
+    u = np.array([fold.coordinate(hyper[i]) for fold, i in zip(maps, model.free, strict=True)])
+    centre, scale, slope = np.zeros(len(u)), np.zeros(len(u)), np.zeros((len(u), len(u)))
+    for i, fold in enumerate(maps):
+        if fold.touches_edge(u[i]):  # its posterior is one hump across the fold
+            scale[i] = np.sqrt((u[i] ** 2).mean())
+        else:
+            centre[i], *slope[i, :i] = _regress(u[i][None], u[:i])[0]
+            scale[i] = (u[i] - slope[i] @ u).std()
+    return {
+        "support": [fold.support for fold in maps],
+        "hyper_edge": [fold.edge for fold in maps],
+        "hyper_span": [fold.span for fold in maps],
+        "hyper_centre": centre,
+        "hyper_scale": np.clip(scale, 1e-6, 1),
+        "hyper_slope": slope,
+    }
+
+
+def _cell_coordinates(compressed: Compressed, hyper: np.ndarray) -> dict[str, np.ndarray]:
+    """Each cell's message, split as a0 and then k given a0, and summed up as so many alike events."""
+    series = compressed.tangent.series
+    collapsed = Collapsed(compressed.tangent, hyper)
+    cells, (origin_a0, origin_k) = collapsed.cells, collapsed.origin
+    shear = -cells.ak / cells.kk
+    precision_a0 = np.maximum(cells.aa + shear * cells.ak, 1e-6 / series.typical_size**2)
+    estimate_a0 = origin_a0 + (cells.a + shear * cells.k) / precision_a0
+    typical_shear = np.median(shear, axis=1, keepdims=True)
+    estimate_k = origin_k + cells.k / cells.kk + shear * (estimate_a0 - origin_a0) - typical_shear * estimate_a0
+
+    data = {"cell_k_shear": typical_shear[:, 0]}
+    for name, estimate, precision, count, spread in (
+        ("a0", estimate_a0, precision_a0, np.maximum(series.by_cell(series.born.astype(float)), 1e-6), hyper[SIGMA_A0]),
+        ("k", estimate_k, cells.kk, series.by_cell(np.ones(series.n_events)), hyper[SIGMA_K]),
+    ):
+        whole = count[:, None] / precision
+        data[f"cell_{name}_estimate"] = np.pad(_regress(estimate, hyper[:TAU_A0]), [(0, 0), (0, len(HYPER) - TAU_A0)])
+        data[f"cell_{name}_count"] = count
+        data[f"cell_{name}_variance"] = np.median(np.maximum(whole - spread**2, 1e-9 * whole), axis=1)
+    return data
+
+
+def _regress(outcomes: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    """Per outcome, its intercept and slopes over the draws; slightly shrunk, as the draws are few."""
+    mean, sd = predictors.mean(1), predictors.std(1)
+    sd[sd == 0] = np.inf
+    x = (predictors - mean[:, None]) / sd[:, None]
+    centred = outcomes - outcomes.mean(1, keepdims=True)
+    slopes = np.linalg.solve(x @ x.T + np.eye(len(x)), x @ centred.T).T / sd
+    return np.column_stack([outcomes.mean(1) - slopes @ mean, slopes])

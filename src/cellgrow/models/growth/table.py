@@ -1,0 +1,114 @@
+"""Each event's quadratic forms x' R⁻¹ y, tabulated over the noise's two parameters by Chebyshev polynomials."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from cellgrow.models.growth.model import PERSISTENCE, RHO, Model
+from cellgrow.models.growth.noise import Whitening
+from cellgrow.models.growth.series import Series
+
+_EDGE = float(np.log(101))  # a share of 1, on the stretched scale
+WHOLE_WINDOW = np.array([[-_EDGE, _EDGE], [-_EDGE, _EDGE]])
+_MOST_TERMS = 65  # along each parameter
+_MOST_VALUES = 1e8
+
+
+def _stretched(model: Model, hyper: np.ndarray) -> np.ndarray:
+    """rho and persistence on a logit scale, which resolves both ends; as in stan/functions/noise.stan."""
+    share = np.array([hyper[RHO] / model.rho_limit, hyper[PERSISTENCE]])
+    return np.log((share + 0.01) / (1.01 - share))
+
+
+def window_around(model: Model, hyper: np.ndarray, margin: float = 1.0) -> np.ndarray:
+    """A window over the draws, with `margin` times their reach from the median beyond each end."""
+    if not model.correlated:
+        return WHOLE_WINDOW
+    low, middle, high = np.quantile(_stretched(model, hyper), [0, 0.5, 1], axis=1)
+    ends = [low - margin * (middle - low + 1e-3), high + margin * (high - middle + 1e-3)]
+    return np.clip(np.transpose(ends), -_EDGE, _EDGE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """forms[i, j] @ weights(hyper) is column i' R⁻¹ column j, for each event and draw."""
+
+    forms: np.ndarray  # (column, column, event, weight)
+    log_determinant: np.ndarray  # (event, weight)
+    mixing: np.ndarray  # (weight, term along rho, term along persistence)
+    window: np.ndarray
+
+    def weights(self, model: Model, hyper: np.ndarray) -> np.ndarray:
+        if not model.correlated:
+            return self.mixing[:, 0]
+        low, high = self.window.T[:, :, None]
+        x = np.clip((2 * _stretched(model, hyper) - low - high) / (high - low), -1, 1)
+        along_rho, along_persistence = (chebyshev.chebvander(x[i], self.mixing.shape[i + 1] - 1) for i in (0, 1))
+        return ((self.mixing @ along_persistence.T) * along_rho.T).sum(1)
+
+
+def tabulate(series: Series, model: Model, columns: np.ndarray, window: np.ndarray, tolerance: float) -> Table:
+    """The table for columns whose last is the residual, good to about `tolerance` in the log likelihood."""
+    left, right = np.triu_indices(len(columns))
+
+    @cache
+    def exact(*stretched: float) -> np.ndarray:
+        share = np.clip(1.02 / (1 + np.exp(-np.array(stretched))) - 0.01, 0, 1) * model.correlated
+        whiten = Whitening(series, share[0] * model.rho_limit, share[1], model.rho_limit)
+        white = whiten(columns)
+        forms = [series.by_event(white[i] * white[j]) for i, j in zip(left, right, strict=True)]
+        forms[-1] += series.n_frames * series.resolution**2
+        return np.array([*forms, whiten.log_determinant])
+
+    def nodes(axis: int, count: int) -> np.ndarray:
+        unit = np.sin(np.pi * np.linspace(-0.5, 0.5, count))  # doubling the count keeps the old ones
+        return np.round(window[axis].mean() + unit * np.ptp(window[axis]) / 2, 13)
+
+    central = exact(nodes(0, 3)[1], nodes(1, 3)[1])
+    if model.correlated:
+        # In units of what each entry does to the log likelihood, over the range that its column moves.
+        diagonal = central[:-1][left == right]
+        reach = np.sqrt(np.vstack([4 / np.where(diagonal > 0, diagonal, np.inf)[:-1], series.n_frames / diagonal[-1]]))
+        influence = np.vstack([reach[left] * reach[right], np.ones(series.n_events)])
+        counts = [3, 3]
+        while True:
+            values = np.array([[exact(x, y) for y in nodes(1, counts[1])] for x in nodes(0, counts[0])])
+            terms = _chebyshev_terms(values * influence)
+            errors = [_size(terms[-1]) + 0.1 * _size(terms[-2]), _size(terms[:, -1]) + 0.1 * _size(terms[:, -2])]
+            short = [axis for axis in (0, 1) if errors[axis] > tolerance and counts[axis] < _MOST_TERMS]
+            if not short or 2 * values.size > _MOST_VALUES:
+                break
+            axis = max(short, key=errors.__getitem__)
+            counts[axis] = 2 * counts[axis] - 1
+        entries, mixing = _low_rank(terms, tolerance / 10)
+        entries /= np.where(influence > 0, influence, 1)[..., None]
+    else:
+        entries, mixing = central[..., None], np.ones((1, 1, 1))
+
+    forms = np.empty((len(columns), len(columns), *entries.shape[1:]))
+    forms[left, right] = forms[right, left] = entries[:-1]
+    return Table(forms, entries[-1], mixing, window)
+
+
+def _chebyshev_terms(values: np.ndarray) -> np.ndarray:
+    for axis in (1, 0):
+        count = values.shape[axis]
+        vander = chebyshev.chebvander(np.sin(np.pi * np.linspace(-0.5, 0.5, count)), count - 1)
+        values = np.moveaxis(np.tensordot(np.linalg.inv(vander), values, (1, axis)), 0, axis)
+    return values
+
+
+def _size(terms: np.ndarray) -> float:
+    """What terms (any, entry, event) add up to: at random over events, or in step for the last two entries."""
+    return float(np.linalg.norm(terms) + np.linalg.norm(terms[:, -2:].sum((1, 2))))
+
+
+def _low_rank(terms: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The terms as a few mixtures of them: events differ far less than the polynomials allow."""
+    flat = terms.reshape(-1, terms[0, 0].size)
+    mixing = np.linalg.svd(np.linalg.qr(flat.T, mode="r"), full_matrices=False)[2]
+    mixed = (mixing @ flat).reshape(-1, *terms.shape[2:])
+    rank = max((i + 1 for i in range(len(mixed)) if _size(mixed[i : i + 1]) > tolerance), default=1)
+    return np.moveaxis(mixed[:rank], 0, -1).copy(), mixing[:rank].reshape(rank, *terms.shape[:2])

@@ -1,0 +1,186 @@
+"""A growth fit as a DataTree, in the user's units and labels. docs/results.md lists its contents."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cellgrow.models.growth.integrated import Integrated
+from cellgrow.models.growth.model import HYPER, Events, Upper
+from cellgrow.models.growth.sampled import Sampled
+from cellgrow.models.growth.simulate import draw_parameters, draw_sizes
+from cellgrow.models.growth.specify import Condition, Study
+from cellgrow.results.groups import PRIOR_DRAWS, draws_group, predictive_draws, with_units
+
+type Variables = dict[str, tuple[str | None, np.ndarray]]
+
+_MOST_EVENTS_IN_FULL_PRECISION = 300
+_PRIOR_VALUES = 500_000  # events × draws
+
+
+@dataclass(frozen=True)
+class ConditionFit:
+    condition: Condition
+    upper: Upper
+    events: Events
+    stats: dict[str, np.ndarray]
+    runs: list[dict[str, Any]]
+    route: Integrated | Sampled
+
+    @property
+    def chains(self) -> int:
+        return len(self.stats["lp"])
+
+    @property
+    def draws(self) -> int:
+        return self.upper.n_draws // self.chains
+
+    def posterior(self) -> dict[str, np.ndarray]:
+        return _named(self.condition, self.upper, self.events, self.chains)
+
+
+def event_dtype(study: Study) -> type:
+    """Single precision halves large results, and its seven digits are far finer than any event's sd."""
+    few = sum(condition.series.n_events for condition in study.conditions) <= _MOST_EVENTS_IN_FULL_PRECISION
+    offset = any(c.series.resolution < 1e-8 * c.series.typical_size for c in study.conditions)
+    return np.float64 if few or offset else np.float32
+
+
+def growth_prior_groups(study: Study, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+    """What is known before any fit: the data, the prior and its predictions."""
+    groups = _data_groups(study)
+    sizes = groups["constant_data"].sizes
+    n_draws = int(np.clip(_PRIOR_VALUES // sizes["event"], 50, PRIOR_DRAWS))
+    drawn = [draw_parameters(c.series, c.model, n_draws, rng) for c in study.conditions]
+    named = [_named(condition, *draws, chains=1) for condition, draws in zip(study.conditions, drawn, strict=True)]
+    some = np.arange(min(predictive_draws(sizes["obs"]), n_draws))
+    groups["prior"] = draws_group(_joined(study, named), groups["constant_data"].coords)
+    groups["prior_predictive"] = draws_group({"size": ("obs", _replicates(study, drawn, some, rng)[None])})
+    return with_units(groups, units(study))
+
+
+def growth_groups(study: Study, fits: list[ConditionFit], rng: np.random.Generator) -> dict[str, xr.Dataset]:
+    groups = growth_prior_groups(study, rng)
+    coords, chains, draws = groups["constant_data"].coords, fits[0].chains, fits[0].draws
+    per_chain = min(max(predictive_draws(groups["constant_data"].sizes["obs"]) // chains, 1), draws)
+    some = (draws * np.arange(chains)[:, None] + np.arange(per_chain)).ravel()
+    replicates = _replicates(study, [(fit.upper, fit.events) for fit in fits], some, rng)
+    posteriors = [fit.posterior() for fit in fits]
+    groups["posterior"] = draws_group(_joined(study, posteriors), coords)
+    groups["posterior_predictive"] = draws_group({"size": ("obs", replicates.reshape(chains, per_chain, -1))})
+    with_units(groups, units(study))
+
+    log_priors = [
+        {name: prior.log_density(posterior[name]) for name, prior in fit.condition.model.priors.items() if name in posterior}
+        for fit, posterior in zip(fits, posteriors, strict=True)
+    ]
+    by_event = [_by_chain(fit.route.log_likelihood(fit.upper, event_dtype(study)), chains) for fit in fits]
+    groups["log_prior"] = draws_group(_joined(study, log_priors), coords)
+    groups["log_likelihood"] = draws_group({"size": ("event", _end_to_end(by_event))}, coords)
+    groups["sample_stats"] = draws_group(_sample_stats(fits), coords)
+    return groups
+
+
+def units(study: Study) -> dict[str, str]:
+    size, time = study.tracks.size_unit, study.tracks.time_unit
+    sizes = ["size", "a0", "mu_a0", "pop_a0", "sigma_a0", "tau_a0", "sigma", "mu_sigma"]
+    sizes += ["sigma_sigma"] * (study.config.growth.noise_scale == "normal")
+    return (
+        dict.fromkeys(sizes, size)
+        | dict.fromkeys(["k", "mu_k", "pop_k", "sigma_k", "tau_k"], study.law.rate_unit(size, time))
+        | dict.fromkeys(["time", "age", "frame_interval"], time)
+    )
+
+
+def _by_chain(values: np.ndarray, chains: int) -> np.ndarray:
+    return np.moveaxis(values.reshape(len(values), chains, -1), 0, -1)
+
+
+def _end_to_end(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def _named(condition: Condition, upper: Upper, events: Events, chains: int) -> dict[str, np.ndarray]:
+    """One condition's parameters, as (chain, draw, any), under the model's own names."""
+    variables = {"top_k": upper.top_k, "top_a0": upper.top_a0}
+    variables |= {HYPER[i]: upper.hyper[i, None] for i in condition.model.free}
+    variables |= {"mu_k": upper.mu_k, "mu_a0": upper.mu_a0, "k": events.k, "a0": events.a0}
+    if not condition.model.shared_scale:
+        variables["sigma"] = events.sigma
+    return {name: _by_chain(values, chains) for name, values in variables.items()}
+
+
+def _joined(study: Study, conditions: list[dict[str, np.ndarray]]) -> Variables:
+    """All conditions' parameters, under the names and dimensions that users see."""
+    variables: Variables = {}
+    for name in conditions[0]:
+        public, values = study.public_name(name), _end_to_end([condition[name] for condition in conditions])
+        if name in ("a0", "k", "sigma"):
+            variables[public] = "event", values
+        elif public in ("mu_a0", "mu_k"):
+            if study.has_cell_means:
+                variables[public] = "cell", values
+        elif len(conditions) > 1 or public in ("pop_a0", "pop_k", "gamma"):
+            variables[public] = "condition", values
+        else:
+            variables[public] = None, values[..., 0]
+    return variables
+
+
+def _replicates(study: Study, drawn: list[tuple[Upper, Events]], some: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    parts = [
+        [draw_sizes(c.series, c.model, upper.hyper[:, i], events.take(i), rng) for i in some]
+        for c, (upper, events) in zip(study.conditions, drawn, strict=True)
+    ]
+    limit = np.finfo(np.float32).max  # a prior's wildest curves can overflow
+    return np.clip(np.hstack(parts), -limit, limit).astype(np.float32)
+
+
+def _sample_stats(fits: list[ConditionFit]) -> Variables:
+    """The conditions' runs taken as one: totals of what adds up, otherwise the worst."""
+    combine = dict.fromkeys(("lp", "energy", "n_steps"), np.sum) | dict.fromkeys(("step_size", "acceptance_rate"), np.min)
+    stacked = {name: np.stack([fit.stats[name] for fit in fits], axis=-1) for name in fits[0].stats}
+    stats: Variables = {name: (None, combine.get(name, np.max)(x, axis=-1)) for name, x in stacked.items()}
+    if len(fits) > 1:
+        stats["condition_energy"] = "condition", stacked["energy"]
+    return stats
+
+
+def _data_groups(study: Study) -> dict[str, xr.Dataset]:
+    tracks, every = study.tracks, [condition.series for condition in study.conditions]
+    kept = tracks.events["excluded"] == ""
+    events, position = tracks.events[kept], np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
+    fitted = tracks.rows["excluded"] == ""
+    rows, left_out = tracks.rows[fitted], tracks.rows[~fitted]
+    cell, cells = pd.factorize(events["cell"])
+    condition, conditions = pd.factorize(events["condition"])
+    constant = {
+        "time": ("obs", rows["time"].to_numpy()),
+        "age": ("obs", np.concatenate([series.age for series in every])),
+        "obs_event": ("obs", position[rows["event"]]),
+        "event_cell": ("event", cell),
+        "event_condition": ("event", condition),
+        "mother": ("event", position[events["mother"]]),
+        "born": ("event", events["born"].to_numpy(bool)),
+        "divided": ("event", events["divided"].to_numpy(bool)),
+        "cell_condition": ("cell", condition[np.unique(cell, return_index=True)[1]]),
+        "frame_interval": ("condition", [series.interval for series in every]),
+        "rho_limit": ("condition", [c.model.rho_limit for c in study.conditions]),
+    }
+    labels = {"event": events["label"], "cell": cells, "condition": conditions}
+    owner = tracks.events.reindex(left_out["event"])[["label", "cell", "condition"]].astype(object).fillna("")
+    excluded = {
+        "time": left_out["time"].to_numpy(),
+        "size": left_out["size"].to_numpy(),
+        "reason": left_out["excluded"].to_numpy(str),
+        "row_event": owner["label"].to_numpy(str),
+        "row_cell": owner["cell"].to_numpy(str),
+        "row_condition": owner["condition"].to_numpy(str),
+    }
+    return {
+        "observed_data": xr.Dataset({"size": ("obs", rows["size"].to_numpy())}),
+        "constant_data": xr.Dataset(constant, {dim: np.asarray(names, dtype=str) for dim, names in labels.items()}),
+        "excluded": xr.Dataset({name: ("row", values) for name, values in excluded.items()}),
+    }

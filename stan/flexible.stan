@@ -1,0 +1,15 @@
+// Growth from linear (gamma = 0) through exponential (1) to faster still: k is the relative rate at birth.
+functions {
+  #include hierarchy/functions.stan
+  #include functions/noise.stan
+
+  vector growth_law(vector a0, vector k, real gamma, vector t) {
+    vector[rows(t)] x = k .* t;
+    vector[rows(t)] gain;
+    // Near zero the quotient loses its digits, and its series is exact to rounding.
+    if (abs(gamma) < 1e-4) gain = x .* (1 + gamma / 2 * x .* (1 + gamma / 3 * x));
+    else gain = (exp(gamma * x) - 1) / gamma;
+    return a0 .* (1 + gain);
+  }
+}
+#include hierarchy/events.stan

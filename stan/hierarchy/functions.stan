@@ -1,0 +1,3 @@
+#include functions/priors.stan
+#include functions/hyperparameters.stan
+#include functions/pooling.stan

@@ -1,0 +1,10 @@
+// Linear growth: k is in size per time.
+functions {
+  #include hierarchy/functions.stan
+  #include functions/noise.stan
+
+  vector growth_law(vector a0, vector k, real gamma, vector t) {
+    return a0 + k .* t;
+  }
+}
+#include hierarchy/events.stan

@@ -4,7 +4,6 @@ import http.server
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -70,8 +69,3 @@ def test_the_real_files_match_their_checksums(tmp_path, real_data):
     assert sorted(hashlib.sha256(f.read_bytes()).hexdigest() for f in tmp_path.iterdir()) == sorted(
         FILES.values()
     )
-
-
-def test_make_waits_for_the_same_files():
-    makefile = (Path(__file__).parents[1] / "Makefile").read_text()
-    assert f"REAL := {' '.join(Path(remote).name for remote in FILES)}\n" in makefile

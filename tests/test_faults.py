@@ -21,6 +21,10 @@ time = "time"
 size = "size"
 cell = "cell"
 event = "event"
+[growth]
+population = false
+noise = "independent"
+noise_scale = "shared"
 [sampler]
 seed = {seed}
 """

@@ -1,9 +1,11 @@
 import logging
 import os
 import shutil
+import signal
 import socket
 import subprocess
 
+import psutil
 import pytest
 from toy import TOY, descendants, is_gone, python, toy_chains, wait_until
 
@@ -119,6 +121,14 @@ def test_a_killed_build_leaves_no_compiler_running(cold_cache):
         process.kill()
     wait_until(lambda: all(map(is_gone, children)), 5)
     assert {file.suffix for file in (cold_cache / "programs").iterdir()} == {".lock"}
+
+
+def test_ctrl_c_does_not_wait_for_another_runs_build(cold_cache):
+    entry = cold_cache / "programs" / f"toy-{compiling._key(source(TOY))}"
+    with toolchain.locked(entry), python("import toy; toy.toy_chains()") as process:
+        wait_until(lambda: descendants(process.pid) and psutil.Process(process.pid).num_threads() > 1)
+        process.send_signal(signal.SIGINT)
+        assert "KeyboardInterrupt" in process.communicate(timeout=20)[1]
 
 
 @pytest.mark.parametrize(("present", "missing"), [("make", r"(g|clang)\+\+"), ("g++", "make")])

@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 fine, 1 a fit failed its checks, 2 bad input or set-up."""
 
+import io
 import logging
 import os
 import signal
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     # Jobs hold BLAS to one thread anyway, and its idle threads spin for a while as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that have no µ
     return run(lambda: arguments.verb(arguments))
 
 

@@ -52,7 +52,8 @@ def show_checks(frame: pd.DataFrame) -> None:
             {"": good if row.pop("passed") else bad, **row}
             for row in _records(checks.drop(columns=["result", "section"]))
         ]
-        blocks.append(f"{printable(heading)}\n{textwrap.indent(_table(rows, 'advice'), '  ')}")
+        table = _table(rows, "advice", digits=5)  # enough to tell an R-hat from its limit
+        blocks.append(f"{printable(heading)}\n{textwrap.indent(table, '  ')}")
     _print_blocks([*blocks, *_extras(frame)])
 
 
@@ -83,12 +84,12 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _table(rows: Records, below: str = "") -> str:
+def _table(rows: Records, below: str = "", digits: int = 4) -> str:
     """Aligned columns, numbers to the right. Columns with nothing in them are left out."""
     columns = []
     for name in dict.fromkeys(name for row in rows for name in row if name != below):
         values = [row.get(name) for row in rows]
-        cells = [printable(name), *map(_cell, values)]
+        cells = [printable(name), *(_cell(value, digits) for value in values)]
         if any(cells[1:]):
             align = str.rjust if any(type(value) in (int, float) for value in values) else str.ljust
             width = max(map(len, cells))
@@ -100,11 +101,11 @@ def _table(rows: Records, below: str = "") -> str:
     return "\n".join(lines)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, digits: int) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.{digits}g}"
     return "" if value is None else printable(str(value))
 
 

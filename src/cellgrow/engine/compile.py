@@ -55,7 +55,7 @@ def _key(text: str) -> str:
 
 
 def _build(name: str, text: str, target: Path, workspace: Workspace) -> None:
-    with toolchain.locked(target):
+    with toolchain.locked(target, give_up=lambda: workspace.stopped):
         if target.exists():  # another run built it while we waited
             return
         env = toolchain.build_environment() | {"TMPDIR": str(workspace.folder)}
@@ -65,6 +65,8 @@ def _build(name: str, text: str, target: Path, workspace: Workspace) -> None:
         copy.write_text(text, "utf-8")
         build = workspace.start([sys.executable, "-c", _BUILD, copy, *STANC_FLAGS], env)
         output = build.communicate()[0].replace(copy.name, f"{name}.stan")
+        if workspace.stopped:
+            return
         if build.returncode:
             raise _failure(name, output, env["CMDSTAN"])
         partial = Path(f"{target}.partial")

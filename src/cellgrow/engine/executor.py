@@ -8,6 +8,7 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -103,7 +104,8 @@ def _run_in_forks(function: Callable, jobs: Sequence, count: int, cores: int) ->
 
     def assign(worker: _Worker) -> None:
         worker.index = waiting.popleft()
-        worker.pipe.send(worker.index)
+        with suppress(OSError):  # if it has just died, reading its answer will say so
+            worker.pipe.send(worker.index)
 
     def divide_cores() -> None:
         for place, worker in enumerate(workers):
@@ -134,6 +136,7 @@ def _run_in_forks(function: Callable, jobs: Sequence, count: int, cores: int) ->
             if waiting:
                 assign(worker)
             yield index, outcome
+            del outcome  # it may be gigabytes
     finally:
         for worker in workers:
             worker.stop()

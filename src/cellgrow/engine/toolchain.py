@@ -6,7 +6,7 @@ import platform
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,13 +24,13 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def locked(entry: Path) -> Iterator[None]:
+def locked(entry: Path, give_up: Callable[[], bool] | None = None) -> Iterator[None]:
     """Keep other threads and processes from making the same cache entry."""
     from filelock import FileLock
 
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
-        held = FileLock(f"{entry}.lock").acquire()
+        held = FileLock(f"{entry}.lock").acquire(cancel_check=give_up)
     except OSError as error:
         raise SetupError(
             f"Cannot write to the cache folder {entry.parent}: {error.strerror}.",

@@ -19,7 +19,7 @@ class Workspace:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="cellgrow-"))
         self._starting = threading.Lock()
-        self._stopped = False
+        self.stopped = False
         self._warden = subprocess.Popen(
             ["/bin/sh", "-c", _WARDEN, "cellgrow", self.folder],
             stdin=subprocess.PIPE,
@@ -39,7 +39,7 @@ class Workspace:
     def start(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> subprocess.Popen:
         """Start a command in the folder, with all that it prints on its `stdout`."""
         with self._starting:
-            if self._stopped:
+            if self.stopped:
                 raise InterruptedError("The run was stopped.")
             return subprocess.Popen(
                 command,
@@ -56,8 +56,8 @@ class Workspace:
     def stop(self) -> None:
         """End the children and remove the folder."""
         with self._starting:
-            if not self._stopped:
-                self._stopped = True
+            if not self.stopped:
+                self.stopped = True
                 self._warden.communicate(b"\n")
 
 

@@ -13,6 +13,7 @@ data {
   vector<lower=0>[n_shared] shared_knee;         // if positive, the variable is log(hypot(value, knee))
   vector[n_shared] shared_centre;
   vector[n_shared] shared_scale;
+  matrix[n_shared, n_shared] whitening;          // undoes their correlation, to measure distance
   array[2] vector[n_cells] cell_centre;
   array[2] vector[n_cells] cell_scale;
   real<lower=0> reach;
@@ -39,15 +40,25 @@ transformed parameters {
 model {
   for (i in 1:n_free) target += prior_lpdf(hyper[free[i]] | hyper_prior[i]);
 
-  vector[n_shared] value = hyper[shared];
-  for (i in 1:n_shared) if (shared_knee[i] > 0) value[i] = log(hypot(value[i], shared_knee[i]));
-  vector[n_shared + 2 * n_cells] variable = append_row(
-    (value - shared_centre) ./ shared_scale,
-    append_row((tail(means_a0, n_cells) - cell_centre[1]) ./ cell_scale[1],
-               (tail(means_k, n_cells) - cell_centre[2]) ./ cell_scale[2]));
   // A polynomial can turn upward far from where it was fitted, so beyond its reach it is made to fall.
-  vector[n_shared + 2 * n_cells] x = fmin(fmax(variable, -reach), reach);
-  target += -dot_self(variable - x);
+  vector[n_shared] x = hyper[shared];
+  for (i in 1:n_shared) if (shared_knee[i] > 0) x[i] = log(hypot(x[i], shared_knee[i]));
+  x = (x - shared_centre) ./ shared_scale;
+  real radius = norm2(whitening * x);
+  if (radius > reach) {
+    x *= reach / radius;
+    target += -square(radius - reach);
+  }
+  vector[n_cells] x_a0 = (tail(means_a0, n_cells) - cell_centre[1]) ./ cell_scale[1];
+  vector[n_cells] x_k = (tail(means_k, n_cells) - cell_centre[2]) ./ cell_scale[2];
+  for (c in 1:n_cells) {
+    if (abs(x_a0[c]) > reach || abs(x_k[c]) > reach) {
+      real excess = fmax(abs(x_a0[c]), abs(x_k[c])) / reach;
+      x_a0[c] /= excess;
+      x_k[c] /= excess;
+      target += -square(reach * (excess - 1));
+    }
+  }
 
   vector[n_monomials] monomial;
   monomial[1] = 1;
@@ -56,8 +67,6 @@ model {
 
   vector[size(row_start) - 1] weight = csr_matrix_times_vector(size(row_start) - 1, n_monomials, coefficients,
                                                                column, row_start, monomial);
-  vector[n_cells] x_a0 = segment(x, n_shared + 1, n_cells);
-  vector[n_cells] x_k = tail(x, n_cells);
   vector[n_cells] power_a0 = ones_vector(n_cells);
   int first = 1;
   for (i in 0:degree) {

@@ -12,6 +12,8 @@ _HOMES = {
     "check": "tables.check",
     "init": "tables.propose",
     "load_config": "config",
+    "simulate": "checks.simulate",
+    "calibrate": "checks.calibrate",
     "sample": "fitting.sample",
     "sample_files": "fitting.sample",
     "diagnose": "checks.diagnose",

@@ -2,8 +2,8 @@
  * Log of the sd of what is new in each frame's noise, as a share of the noise's whole sd.
  * The data fix this innovation far better than the whole sd, so the sampler works with it.
  */
-real log_innovation(real rho, real persistence, real rho_limit) {
-  real drift = rho + persistence * (rho_limit - rho);
+real log_innovation(real rho, real persistence) {
+  real drift = rho + persistence * (1 - rho);
   real variance = 1 + square(drift) - 2 * rho * drift;
   return 0.5 * log(0.5 * (variance + sqrt(square(variance) - 4 * square(drift - rho))));
 }

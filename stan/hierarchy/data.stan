@@ -5,6 +5,7 @@ int<lower=0> n_offsets;                   // n_cells if cells vary about the pop
 int<lower=1> n_free;
 array[n_free] int<lower=1, upper=9> free; // positions in `hyper`
 array[n_free] vector[4] hyper_prior;
+real<lower=0, upper=1> drift_limit;       // the most that rho + persistence * (1 - rho) may be
 vector[4] top_a0_prior;
 vector[4] top_k_prior;
 

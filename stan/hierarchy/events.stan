@@ -14,7 +14,6 @@ data {
   vector[n_events] cut_a0_sd;
   int<lower=0> n_scales;                      // n_events, or 0 if all share one sigma
   int<lower=0, upper=1> lognormal_scales;
-  real<lower=0, upper=1> rho_limit;
 
   // An event's weighted squared residuals are a quadratic form in [the law's departure from a
   // reference curve at a few nodes, -1]. Its upper triangle is tabulated over rho and persistence.
@@ -64,7 +63,7 @@ model {
   vector[n_events] zero = 0 * z_k;
 
   // Noise scales: log_scale is log(sigma) + innovation.
-  real innovation = log_innovation(rho, persistence, rho_limit);
+  real innovation = log_innovation(rho, persistence);
   real typical = lognormal_scales ? mu_sigma : hypot(mu_sigma, sigma_sigma);
   real spread = lognormal_scales ? sigma_sigma : sigma_sigma / typical;
   vector[n_events] log_scale = zero + (log(typical) + innovation);
@@ -82,8 +81,9 @@ model {
     }
   }
   vector[n_events] precision = exp(-2 * log_scale);
-  vector[n_weights] mixed = mixing * to_vector(chebyshev(persistence, window[2], n_terms[2])
-                                               * chebyshev(rho / rho_limit, window[1], n_terms[1])');
+  real rho_share = rho * (1 - persistence) / (drift_limit - persistence);
+  vector[n_weights] mixed = mixing * to_vector(chebyshev(persistence / drift_limit, window[2], n_terms[2])
+                                               * chebyshev(rho_share, window[1], n_terms[1])');
   vector[n_weights] weights = zero[rep_array(1, n_weights)] + mixed;
 
   // Events: pooled_jacobian() in two dimensions. L L' is the posterior precision of (w_a0, w_k).

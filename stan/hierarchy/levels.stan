@@ -2,6 +2,10 @@
 vector[9] hyper = rep_vector(0, 9);
 hyper[free] = hyperparameters_jacobian(z_hyper, support, hyper_edge, hyper_span, hyper_centre,
                                        hyper_scale, hyper_slope);
+// The first two arrive as shares of what the drift's limit leaves them.
+hyper[2] *= drift_limit;
+hyper[1] *= (drift_limit - hyper[2]) / (1 - hyper[2]);
+jacobian += log((drift_limit - hyper[2]) / (1 - hyper[2]));
 
 // The top means (pop_a0, pop_k), then the cells' (mu_a0, mu_k).
 vector[n_top + n_cells] means_a0 = means_jacobian(

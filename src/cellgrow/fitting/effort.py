@@ -35,7 +35,9 @@ class Effort:
     def harder(self, missed: set[str]) -> Self:
         effort = self
         if "divergences" in missed:
-            effort = replace(effort, adapt_delta=1 - (1 - effort.adapt_delta) / 4, warmup=max(effort.warmup, 300))
+            effort = replace(
+                effort, adapt_delta=1 - (1 - effort.adapt_delta) / 4, warmup=max(effort.warmup, 300)
+            )
         if "tree_depth" in missed:
             effort = replace(effort, max_depth=12)
         if missed & {"rhat", "ess"}:

@@ -38,13 +38,20 @@ def fit_study(study: Study, rng: np.random.Generator, label: str = "") -> list[C
     while pending := [c for c in study.conditions if c.name not in fits or fits[c.name].draws < effort.draws]:
         condition = pending[0]
         name = f"{label} ({condition.name})" if len(study.conditions) > 1 else label
-        fits[condition.name] = fit = fit_condition(condition, effort, sampler.events, rng.spawn(1)[0], name, dtype)
+        fits[condition.name] = fit = fit_condition(
+            condition, effort, sampler.events, rng.spawn(1)[0], name, dtype
+        )
         effort = replace(effort, draws=fit.draws)
     return [fits[condition.name] for condition in study.conditions]
 
 
 def fit_condition(
-    condition: Condition, effort: Effort, events: str, rng: np.random.Generator, label: str = "", dtype: type = float
+    condition: Condition,
+    effort: Effort,
+    events: str,
+    rng: np.random.Generator,
+    label: str = "",
+    dtype: type = float,
 ) -> ConditionFit:
     """`events` is as under [sampler]. Every run is recorded, with what it fell short in."""
     series, model = condition.series, condition.model
@@ -52,19 +59,27 @@ def fit_condition(
     runs: list[dict[str, Any]] = []
     care = 0
     with threadpool_limits(1, "blas"):  # the work is split by blocks, and must not depend on the core count
-        sketch = sketch_posterior(series, model, rng)
+        sketch = pilot = sketch_posterior(series, model, rng)
         while True:
             compressed = compress.compress(series, model, sketch, care)
             route = _route(compressed, sketch, integrate, rng)
             if isinstance(route, Sampled):
                 values = 3 * series.n_events * effort.chains * effort.draws * effort.thin
-                require(24 * values, 12 * values, Path(gettempdir()), label, "Lower [sampler] draws, or fit fewer events.")
+                require(
+                    24 * values,
+                    12 * values,
+                    Path(gettempdir()),
+                    label,
+                    "Lower [sampler] draws, or fit fewer events.",
+                )
             chains = effort.run(route.program, route.data, route.start, rng, label)
             upper = upper_draws(chains.variables, series.n_cells)
 
             # A few draws, spread over the chains, test the short cuts and sketch the next run if there is one.
             some = rng.choice(upper.n_draws, SKETCH_DRAWS, replace=upper.n_draws < SKETCH_DRAWS)
-            picked = {name: values[np.divmod(some, effort.draws)] for name, values in chains.variables.items()}
+            picked = {
+                name: values[np.divmod(some, effort.draws)] for name, values in chains.variables.items()
+            }
             sketch = Sketch(upper.take(some), route.events(upper.take(some), picked, rng))
             checked = slice(_CHECKED_DRAWS)
             errors = {
@@ -73,22 +88,41 @@ def fit_condition(
             }
             limits = {"compression": compress.MAX_ERROR, "integration": integrated.MAX_ERROR}
             inexact = {name for name in errors if not errors[name] <= limits[name]}
+            if not compressed.table.covers(model, upper.hyper):
+                inexact.add("compression")
             last = len(runs) + 1 == MOST_RUNS
 
             missed, worth_retrying = set(), True
             if last or not inexact:
-                fit = ConditionFit(condition, upper, route.events(upper, chains.variables, rng, dtype), chains.stats, runs, route)
+                fit = ConditionFit(
+                    condition,
+                    upper,
+                    route.events(upper, chains.variables, rng, dtype),
+                    chains.stats,
+                    runs,
+                    route,
+                )
                 missed, worth_retrying = curable(fit.posterior(), chains.stats)
             runs.append(
                 asdict(effort)
-                | {"events": route.name, "nodes": len(compressed.node_age), "fell_short": sorted(missed | inexact)}
+                | {
+                    "events": route.name,
+                    "nodes": len(compressed.node_age),
+                    "fell_short": sorted(missed | inexact),
+                }
                 | {f"{name}_error": error for name, error in errors.items()}
             )
             if last or not worth_retrying:
                 return fit
             log.info("%s: fell short (%s); running again", label, ", ".join(runs[-1]["fell_short"]))
             effort, care = effort.harder(missed), care + ("compression" in inexact)
-            integrate = integrate and sum("integration" in run["fell_short"] for run in runs) < 2
+            integrate = (
+                isinstance(route, Integrated) and sum("integration" in run["fell_short"] for run in runs) < 2
+            )
+            if "integration" in inexact and (
+                not integrate or "rhat" in curable({"lp": chains.stats["lp"]}, chains.stats)[0]
+            ):
+                sketch = pilot  # draws from a wrong polynomial say less than it did
 
 
 def _route(

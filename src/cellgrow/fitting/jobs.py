@@ -56,7 +56,10 @@ class Job:
         """The Stan programs that it will most likely need."""
         if isinstance(self.model, EggModel):
             return {program("egg_area")}
-        return {program(first_program(condition, self.config.sampler.events)) for condition in self.model.conditions}
+        return {
+            program(first_program(condition, self.config.sampler.events))
+            for condition in self.model.conditions
+        }
 
     @property
     def result_bytes(self) -> int:
@@ -64,7 +67,10 @@ class Job:
         if isinstance(self.model, EggModel):
             per_draw = 8 * (len(self.model.size) + 4 * len(self.model.groups))
         else:
-            every, width = [c.series for c in self.model.conditions], np.dtype(event_dtype(self.model)).itemsize
+            every, width = (
+                [c.series for c in self.model.conditions],
+                np.dtype(event_dtype(self.model)).itemsize,
+            )
             per_draw = sum(4 * width * series.n_events + 16 * series.n_cells + 300 for series in every)
         return draws * per_draw + 70 * len(self.data.rows) + 20_000_000
 
@@ -96,7 +102,9 @@ def plan(config: Config, table: pd.DataFrame | None = None, laws: list[str] | No
     """The config's fits, with the data read and every setting checked."""
     if config.model == "egg_area":
         if laws:
-            raise InputError(f"{config.source or 'config'}: the egg-area model has no growth law.", "Leave the law out.")
+            raise InputError(
+                f"{config.source or 'config'}: the egg-area model has no growth law.", "Leave the law out."
+            )
         eggs = load_eggs(config, table)
         return [Job(config, eggs, specify_eggs(config, eggs))]
     tracks = load_tracks(config, table)
@@ -133,7 +141,10 @@ def before_fitting(job: Job) -> xr.DataTree:
 def _tree(job: Job, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> xr.DataTree:
     if isinstance(study := job.model, Study):
         notes = study.notes
-        priors = {c.name: {study.public_name(k): str(p) for k, p in c.model.priors.items()} for c in study.conditions}
+        priors = {
+            c.name: {study.public_name(k): str(p) for k, p in c.model.priors.items()}
+            for c in study.conditions
+        }
     else:
         notes, priors = [], {"all": {name: str(prior) for name, prior in study.priors.items()}}
     provenance = record | {
@@ -142,7 +153,8 @@ def _tree(job: Job, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> xr
         "priors": priors,
         "notes": job.data.describe() + notes,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"cellgrow": __version__, "python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "versions": {"cellgrow": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
     }
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = {
@@ -163,5 +175,9 @@ def _code() -> str:
     """A digest of all that shapes a result."""
     package = Path(__file__).parents[1]
     folders = [package / name for name in ("tables", "models", "engine", "results", "fitting")]
-    files = [file for folder in folders for file in folder.rglob("*.py")] + list(program("egg_area").parent.rglob("*.stan"))
-    return hashlib.sha256(b"".join(sorted(hashlib.sha256(file.read_bytes()).digest() for file in files))).hexdigest()
+    files = [file for folder in folders for file in folder.rglob("*.py")] + list(
+        program("egg_area").parent.rglob("*.stan")
+    )
+    return hashlib.sha256(
+        b"".join(sorted(hashlib.sha256(file.read_bytes()).digest() for file in files))
+    ).hexdigest()

@@ -25,7 +25,11 @@ _TOO_LARGE = "Lower [sampler] draws, or give each condition its own config."
 
 
 def sample(
-    config: ConfigLike, table: pd.DataFrame | None = None, *, law: str | None = None, scheduler: str | None = None
+    config: ConfigLike,
+    table: pd.DataFrame | None = None,
+    *,
+    law: str | None = None,
+    scheduler: str | None = None,
 ) -> xr.DataTree:
     """Fit a config in memory, to its own files or to `table`.
 
@@ -82,7 +86,13 @@ def sample_files(
                     continue
                 folder.mkdir(parents=True, exist_ok=True)
                 disk = sum(other.result_bytes for other in [*pending, job])
-                require(job.memory_bytes * (not scheduler) or 2 * job.result_bytes, disk, folder, job.name, _TOO_LARGE)
+                require(
+                    job.memory_bytes * (not scheduler) or 2 * job.result_bytes,
+                    disk,
+                    folder,
+                    job.name,
+                    _TOO_LARGE,
+                )
                 rows[job.name] = {}
                 pending.append(job)
             except CellgrowError as error:
@@ -110,7 +120,9 @@ def _fitted(jobs: list[Job], scheduler: str | None) -> Iterator[tuple[Job, xr.Da
     if not scheduler:
         executables(sorted({program for job in jobs for program in job.programs}))
         at_once = available_memory() // max(job.memory_bytes + job.result_bytes for job in jobs)
-    jobs = sorted(jobs, key=lambda job: -job.result_bytes)  # the longest first, so that no core idles at the end
+    jobs = sorted(
+        jobs, key=lambda job: -job.result_bytes
+    )  # the longest first, so that no core idles at the end
     with closing(run_jobs(run, jobs, scheduler, at_once)) as outcomes:  # type: ignore[type-var]
         for index, outcome in outcomes:
             yield jobs[index], outcome
@@ -136,9 +148,19 @@ def _row(path: Path, status: str, result: xr.DataTree) -> dict[str, Any]:
     if not result.attrs["converged"]:
         notes.append("see `cellgrow diagnose`")
     seconds = provenance["seconds"] if status == "fitted" else 0.0
-    return {"result": str(path), "status": status, "converged": bool(result.attrs["converged"]), "seconds": seconds, "message": "; ".join(notes)}
+    return {
+        "result": str(path),
+        "status": status,
+        "converged": bool(result.attrs["converged"]),
+        "seconds": seconds,
+        "message": "; ".join(notes),
+    }
 
 
 def _failed(path: Path | str, error: Exception) -> dict[str, Any]:
-    message = str(error) if isinstance(error, CellgrowError | OSError) else f"cellgrow met a fault of its own: {error!r}"
+    message = (
+        str(error)
+        if isinstance(error, CellgrowError | OSError)
+        else f"cellgrow met a fault of its own: {error!r}"
+    )
     return {"result": str(path), "status": "failed", "converged": False, "seconds": 0.0, "message": message}

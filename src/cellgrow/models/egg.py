@@ -41,12 +41,16 @@ class EggModel:
         count, mean, squares = self.statistics()
         centre, spread = self.priors["mu"].outline
         # The marginal posterior of log sigma, with mu's prior taken as normal, sets the sampler's coordinates.
-        guess = np.log(np.append(np.sqrt(squares[squares > 0] / count[squares > 0]), self.priors["sigma"].outline[0]))
+        guess = np.log(
+            np.append(np.sqrt(squares[squares > 0] / count[squares > 0]), self.priors["sigma"].outline[0])
+        )
         grid = np.linspace(guess.min() - 8, guess.max() + 8, 400)[:, None]
         for _ in range(3):
             variance = np.exp(2 * grid) / count + spread**2
             density = self.priors["sigma"].log_density(np.exp(grid)) + (2 - count) * grid
-            density -= 0.5 * (squares * np.exp(-2 * grid) + (mean - centre) ** 2 / variance + np.log(variance))
+            density -= 0.5 * (
+                squares * np.exp(-2 * grid) + (mean - centre) ** 2 / variance + np.log(variance)
+            )
             weight = np.exp(density - density.max(0))
             middle = np.average(grid + 0 * weight, 0, weight)
             scale = np.sqrt(np.average((grid - middle) ** 2, 0, weight) + (grid[1] - grid[0]) ** 2 / 12)

@@ -13,13 +13,19 @@ def user_priors(config: Config, names: Collection[str], law: str = "") -> dict[s
     for table, given in config.priors.items():
         if isinstance(given, Mapping) and table not in laws:
             problem = f"[priors.{table}] is not for one of the laws being fitted."
-            raise InputError(f"{config.source or 'config'}: {problem}", nearest_names(table, laws) if laws else "Remove it.")
+            raise InputError(
+                f"{config.source or 'config'}: {problem}",
+                nearest_names(table, laws) if laws else "Remove it.",
+            )
     own = config.priors.get(law, {})
     common = {name: text for name, text in config.priors.items() if isinstance(text, str)}
     given = common | dict(own if isinstance(own, Mapping) else {})
     for name in given:
         if name not in names:
-            raise InputError(f"{config.source or 'config'}: [priors] {name} is not a parameter of this model.", nearest_names(name, names))
+            raise InputError(
+                f"{config.source or 'config'}: [priors] {name} is not a parameter of this model.",
+                nearest_names(name, names),
+            )
     return given
 
 

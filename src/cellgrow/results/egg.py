@@ -34,7 +34,9 @@ def egg_prior_groups(model: EggModel, eggs: Eggs, rng: np.random.Generator) -> d
                 "reason": ("row", left_out["excluded"].to_numpy(str)),
             }
         ),
-        "prior": draws_group({name: ("group", x[None]) for name, x in prior.items()}, {"group": model.groups}),
+        "prior": draws_group(
+            {name: ("group", x[None]) for name, x in prior.items()}, {"group": model.groups}
+        ),
         "prior_predictive": draws_group({"size": ("obs", predicted[None])}),
     }
     return with_units(groups, dict.fromkeys(("size", "mu", "sigma"), eggs.size_unit))
@@ -47,7 +49,9 @@ def egg_groups(model: EggModel, eggs: Eggs, fit: EggFit, rng: np.random.Generato
     log_prior = {name: ("group", model.priors[name].log_density(x)) for name, x in fit.draws.items()}
     groups = {
         "posterior": draws_group({name: ("group", x) for name, x in fit.draws.items()}, coords),
-        "posterior_predictive": draws_group({"size": ("obs", model.draw_sizes(mu[:, some], sigma[:, some], rng))}),
+        "posterior_predictive": draws_group(
+            {"size": ("obs", model.draw_sizes(mu[:, some], sigma[:, some], rng))}
+        ),
         "sample_stats": draws_group({name: (None, x) for name, x in fit.stats.items()}),
     }
     return (

@@ -14,7 +14,9 @@ def predictive_draws(n_rows: int) -> int:
     return int(np.clip(1_000_000 // n_rows, 4, 400))
 
 
-def draws_group(variables: Mapping[str, tuple[str | None, np.ndarray]], coords: Mapping[str, Any] | None = None) -> xr.Dataset:
+def draws_group(
+    variables: Mapping[str, tuple[str | None, np.ndarray]], coords: Mapping[str, Any] | None = None
+) -> xr.Dataset:
     """Variables given as (their own dimension or None, values of shape (chain, draw, ...))."""
     group = xr.Dataset({name: (("chain", "draw", dim)[: x.ndim], x) for name, (dim, x) in variables.items()})
     labels = {dim: np.arange(group.sizes[dim]) for dim in ("chain", "draw")} | dict(coords or {})

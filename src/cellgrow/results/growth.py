@@ -54,7 +54,9 @@ def growth_prior_groups(study: Study, rng: np.random.Generator) -> dict[str, xr.
     sizes = groups["constant_data"].sizes
     n_draws = int(np.clip(_PRIOR_VALUES // sizes["event"], 50, PRIOR_DRAWS))
     drawn = [draw_parameters(c.series, c.model, n_draws, rng) for c in study.conditions]
-    named = [_named(condition, *draws, chains=1) for condition, draws in zip(study.conditions, drawn, strict=True)]
+    named = [
+        _named(condition, *draws, chains=1) for condition, draws in zip(study.conditions, drawn, strict=True)
+    ]
     some = np.arange(min(predictive_draws(sizes["obs"]), n_draws))
     groups["prior"] = draws_group(_joined(study, named), groups["constant_data"].coords)
     groups["prior_predictive"] = draws_group({"size": ("obs", _replicates(study, drawn, some, rng)[None])})
@@ -73,7 +75,11 @@ def growth_groups(study: Study, fits: list[ConditionFit], rng: np.random.Generat
     with_units(groups, units(study))
 
     log_priors = [
-        {name: prior.log_density(posterior[name]) for name, prior in fit.condition.model.priors.items() if name in posterior}
+        {
+            name: prior.log_density(posterior[name])
+            for name, prior in fit.condition.model.priors.items()
+            if name in posterior
+        }
         for fit, posterior in zip(fits, posteriors, strict=True)
     ]
     by_event = [_by_chain(fit.route.log_likelihood(fit.upper, event_dtype(study)), chains) for fit in fits]
@@ -129,7 +135,9 @@ def _joined(study: Study, conditions: list[dict[str, np.ndarray]]) -> Variables:
     return variables
 
 
-def _replicates(study: Study, drawn: list[tuple[Upper, Events]], some: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _replicates(
+    study: Study, drawn: list[tuple[Upper, Events]], some: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     parts = [
         [draw_sizes(c.series, c.model, upper.hyper[:, i], events.take(i), rng) for i in some]
         for c, (upper, events) in zip(study.conditions, drawn, strict=True)
@@ -140,7 +148,9 @@ def _replicates(study: Study, drawn: list[tuple[Upper, Events]], some: np.ndarra
 
 def _sample_stats(fits: list[ConditionFit]) -> Variables:
     """The conditions' runs taken as one: totals of what adds up, otherwise the worst."""
-    combine = dict.fromkeys(("lp", "energy", "n_steps"), np.sum) | dict.fromkeys(("step_size", "acceptance_rate"), np.min)
+    combine = dict.fromkeys(("lp", "energy", "n_steps"), np.sum) | dict.fromkeys(
+        ("step_size", "acceptance_rate"), np.min
+    )
     stacked = {name: np.stack([fit.stats[name] for fit in fits], axis=-1) for name in fits[0].stats}
     stats: Variables = {name: (None, combine.get(name, np.max)(x, axis=-1)) for name, x in stacked.items()}
     if len(fits) > 1:
@@ -151,7 +161,10 @@ def _sample_stats(fits: list[ConditionFit]) -> Variables:
 def _data_groups(study: Study) -> dict[str, xr.Dataset]:
     tracks, every = study.tracks, [condition.series for condition in study.conditions]
     kept = tracks.events["excluded"] == ""
-    events, position = tracks.events[kept], np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
+    events, position = (
+        tracks.events[kept],
+        np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32),
+    )
     fitted = tracks.rows["excluded"] == ""
     rows, left_out = tracks.rows[fitted], tracks.rows[~fitted]
     cell, cells = pd.factorize(events["cell"])
@@ -167,7 +180,7 @@ def _data_groups(study: Study) -> dict[str, xr.Dataset]:
         "divided": ("event", events["divided"].to_numpy(bool)),
         "cell_condition": ("cell", condition[np.unique(cell, return_index=True)[1]]),
         "frame_interval": ("condition", [series.interval for series in every]),
-        "rho_limit": ("condition", [c.model.rho_limit for c in study.conditions]),
+        "drift_limit": ("condition", [c.model.drift_limit for c in study.conditions]),
     }
     labels = {"event": events["label"], "cell": cells, "condition": conditions}
     owner = tracks.events.reindex(left_out["event"])[["label", "cell", "condition"]].astype(object).fillna("")
@@ -181,6 +194,8 @@ def _data_groups(study: Study) -> dict[str, xr.Dataset]:
     }
     return {
         "observed_data": xr.Dataset({"size": ("obs", rows["size"].to_numpy())}),
-        "constant_data": xr.Dataset(constant, {dim: np.asarray(names, dtype=str) for dim, names in labels.items()}),
+        "constant_data": xr.Dataset(
+            constant, {dim: np.asarray(names, dtype=str) for dim, names in labels.items()}
+        ),
         "excluded": xr.Dataset({name: ("row", values) for name, values in excluded.items()}),
     }

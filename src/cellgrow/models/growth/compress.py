@@ -9,7 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cellgrow.models.growth.model import GAMMA, PERSISTENCE, RHO, Events, Model, Upper, curves
-from cellgrow.models.growth.noise import Whitening, gaussian_log_likelihood, log_innovation, row_log_likelihood
+from cellgrow.models.growth.noise import (
+    Whitening,
+    gaussian_log_likelihood,
+    log_innovation,
+    row_log_likelihood,
+)
 from cellgrow.models.growth.pilot import Sketch
 from cellgrow.models.growth.series import Series
 from cellgrow.models.growth.table import Table, tabulate, window_around
@@ -35,7 +40,12 @@ class Compressed:
         return [(1 if i == j else -2 if j == last else 2) * forms[i, j] for i, j in pairs]
 
     def squares(
-        self, form: list[np.ndarray], a0: np.ndarray, k: np.ndarray, gamma: np.ndarray, events: slice = slice(None)
+        self,
+        form: list[np.ndarray],
+        a0: np.ndarray,
+        k: np.ndarray,
+        gamma: np.ndarray,
+        events: slice = slice(None),
     ) -> np.ndarray:
         """Weighted squared residuals (event, draw), given the form at those draws' weights."""
         law, entries = self.tangent.model.law, iter(form)
@@ -56,9 +66,13 @@ class Compressed:
         series, model, hyper = self.tangent.series, self.tangent.model, upper.hyper
         weights = self.table.weights(model, hyper)
         squares = self.squares([entry @ weights for entry in self.form()], events.a0, events.k, hyper[GAMMA])
-        log_scale = np.log(events.sigma) + log_innovation(hyper[RHO], hyper[PERSISTENCE], model.rho_limit)
-        ours = gaussian_log_likelihood(series.n_frames[:, None], log_scale, squares, self.table.log_determinant @ weights)
-        raw = [row_log_likelihood(series, model, hyper[:, i], events.take(i)).sum() for i in range(upper.n_draws)]
+        log_scale = np.log(events.sigma) + log_innovation(hyper[RHO], hyper[PERSISTENCE])
+        ours = gaussian_log_likelihood(
+            series.n_frames[:, None], log_scale, squares, self.table.log_determinant @ weights
+        )
+        raw = [
+            row_log_likelihood(series, model, hyper[:, i], events.take(i)).sum() for i in range(upper.n_draws)
+        ]
         return float(np.ptp(ours.sum(0) - raw))
 
 
@@ -66,25 +80,38 @@ def compress(series: Series, model: Model, sketch: Sketch, care: int = 0) -> Com
     """With as few nodes as are accurate across the sketch. Each step of `care` is ten times as strict."""
     hyper, tolerance = sketch.upper.hyper, MAX_ERROR / 8 / 10**care
     reference = Reference(
-        np.median(sketch.events.a0, axis=1), np.median(sketch.events.k, axis=1), float(np.median(hyper[GAMMA])), series.n_frames - 2.0
+        np.median(sketch.events.a0, axis=1),
+        np.median(sketch.events.k, axis=1),
+        float(np.median(hyper[GAMMA])),
+        series.n_frames - 2.0,
     )
     residual = series.size - curves(series, model.law, reference.a0, reference.k, reference.gamma)
-    whiten = Whitening(series, *np.median(hyper[[RHO, PERSISTENCE]], axis=1), model.rho_limit)
+    whiten = Whitening(series, *np.median(hyper[[RHO, PERSISTENCE]], axis=1))
     trials = sketch.events.take(slice(6))
     gamma = hyper[GAMMA, :6]
-    exact = whiten(series.size - np.array([curves(series, model.law, trials.a0[:, i], trials.k[:, i], gamma[i]) for i in range(6)]))
-    scale = trials.sigma.T * np.exp(log_innovation(hyper[RHO, :6], hyper[PERSISTENCE, :6], model.rho_limit))[:, None]
+    exact = whiten(
+        series.size
+        - np.array([curves(series, model.law, trials.a0[:, i], trials.k[:, i], gamma[i]) for i in range(6)])
+    )
+    scale = trials.sigma.T * np.exp(log_innovation(hyper[RHO, :6], hyper[PERSISTENCE, :6]))[:, None]
 
     for n_nodes in range(2, _MOST_NODES + 1):
         node_age, basis = _interpolation(series, model, reference, n_nodes)
         node_size = model.law.size(reference.a0, reference.k, reference.gamma, node_age)
-        departure = model.law.size(trials.a0.T, trials.k.T, gamma[:, None], node_age[:, None]) - node_size[:, None]
-        carried = residual - sum(column * at_node[:, series.event] for column, at_node in zip(basis, departure, strict=True))
+        departure = (
+            model.law.size(trials.a0.T, trials.k.T, gamma[:, None], node_age[:, None]) - node_size[:, None]
+        )
+        carried = residual - sum(
+            column * at_node[:, series.event] for column, at_node in zip(basis, departure, strict=True)
+        )
         errors = series.by_event(whiten(carried) ** 2 - exact**2) / (2 * scale**2)
-        if n_nodes >= series.n_frames.max() or max(np.abs(errors.sum(1)).max(), np.linalg.norm(errors, axis=1).max()) < tolerance:
+        if (
+            n_nodes >= series.n_frames.max()
+            or max(np.abs(errors.sum(1)).max(), np.linalg.norm(errors, axis=1).max()) < tolerance
+        ):
             break
 
-    window = window_around(model, hyper, margin=1.0 + care)
+    window = window_around(model, hyper, margin=1.5 + care)
     table = tabulate(series, model, np.vstack([basis, residual]), window, 4 * tolerance)
     # The tangent's columns are those of the nodes, mixed by the law's slopes there.
     slopes = reference.slopes(series, model, np.arange(series.n_events), node_age)
@@ -93,10 +120,14 @@ def compress(series: Series, model: Model, sketch: Sketch, care: int = 0) -> Com
     forms = np.einsum("aie,ibew->abew", mix, np.einsum("bje,ijew->ibew", mix, table.forms))
     tangent = Tangent(series, model, reference, replace(table, forms=forms))
     freedom = Collapsed(tangent, np.median(hyper, axis=1, keepdims=True)).descend(None)[2]
-    return Compressed(node_age, node_size, table, replace(tangent, reference=replace(reference, freedom=freedom)))
+    return Compressed(
+        node_age, node_size, table, replace(tangent, reference=replace(reference, freedom=freedom))
+    )
 
 
-def _interpolation(series: Series, model: Model, reference: Reference, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _interpolation(
+    series: Series, model: Model, reference: Reference, count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Nodes (node, event), and the columns (node, row) that carry values at them to the rows."""
     node = np.arange(count)[:, None]
     chebyshev = np.sin(np.pi / 2 * node / (count - 1)) ** 2 * series.duration

@@ -26,7 +26,11 @@ class Rule(NamedTuple):
     @classmethod
     def of(cls, along_scale: int, along_each: int) -> "Rule":
         (z, weight), (x, side) = hermegauss(along_scale), hermegauss(along_each)
-        plane = [(a, b, p * q / (2 * np.pi)) for a, p in zip(x, side, strict=True) for b, q in zip(x, side, strict=True)]
+        plane = [
+            (a, b, p * q / (2 * np.pi))
+            for a, p in zip(x, side, strict=True)
+            for b, q in zip(x, side, strict=True)
+        ]
         return cls(np.transpose([z, weight / np.sqrt(2 * np.pi)]), np.array(plane))
 
 
@@ -67,15 +71,23 @@ class Conditional:
 
     def draw(self, rng: np.random.Generator, dtype: type = float) -> Events:
         seed = int(rng.integers(2**62))  # a stream per block, so that the threads' order does not matter
-        return Events(*self._gather(lambda block: block.draw(np.random.default_rng([seed, block.events.start])), 3, dtype))
+        return Events(
+            *self._gather(
+                lambda block: block.draw(np.random.default_rng([seed, block.events.start])), 3, dtype
+            )
+        )
 
-    def _gather(self, work: Callable[["_Block"], tuple[np.ndarray, ...]], outputs: int, dtype: type) -> np.ndarray:
+    def _gather(
+        self, work: Callable[["_Block"], tuple[np.ndarray, ...]], outputs: int, dtype: type
+    ) -> np.ndarray:
         result: np.ndarray = np.empty((outputs, self.series.n_events, self.upper.n_draws), dtype)
         step = max(_BLOCK // self.upper.n_draws, 1)
 
         def fill(start: int) -> None:
             events = slice(start, start + step)
-            with np.errstate(over="ignore", invalid="ignore"):  # far nodes may overflow, and then count for nothing
+            with np.errstate(
+                over="ignore", invalid="ignore"
+            ):  # far nodes may overflow, and then count for nothing
                 for output, values in zip(result, work(_Block(self, events)), strict=True):
                     output[events] = values
 
@@ -96,7 +108,9 @@ class _Block:
         self.n_frames = series.n_frames[events, None]
         self.gamma = upper.hyper[GAMMA]
         cell = series.cell[events]
-        self.mean_a0, self.sd_a0 = whole.model.a0_prior(series.born[events, None], upper.mu_a0[cell], upper.hyper[SIGMA_A0])
+        self.mean_a0, self.sd_a0 = whole.model.a0_prior(
+            series.born[events, None], upper.mu_a0[cell], upper.hyper[SIGMA_A0]
+        )
         self.mean_k, self.sd_k = upper.mu_k[cell], upper.hyper[SIGMA_K]
         self.message = tangent.message(whole.weights, self.gamma, events).moved(
             self.mean_a0 - tangent.reference.a0[events, None], self.mean_k - tangent.reference.k[events, None]
@@ -129,7 +143,9 @@ class _Block:
         def propose(z: Any) -> tuple[np.ndarray, np.ndarray]:
             bent = skew * z
             log_scale = centre + sd / skew * (np.exp(bent) - 1)
-            return log_scale, scales.log_density(log_scale) - self.n_frames * log_scale + log_sd + bent + z * z / 2
+            return log_scale, scales.log_density(
+                log_scale
+            ) - self.n_frames * log_scale + log_sd + bent + z * z / 2
 
         return propose
 
@@ -137,7 +153,11 @@ class _Block:
         """a0 and k from standard normal z, and the log of what their true density has over that of z."""
         w_a0, w_k = pooled.place(z_a0, z_k)
         a0, k = self.values(w_a0, w_k)
-        return a0, k, 0.5 * (z_a0 * z_a0 + z_k * z_k - w_a0 * w_a0 - w_k * w_k - self.squares(a0, k) * precision)
+        return (
+            a0,
+            k,
+            0.5 * (z_a0 * z_a0 + z_k * z_k - w_a0 * w_a0 - w_k * w_k - self.squares(a0, k) * precision),
+        )
 
     def integral(self, rule: Rule) -> np.ndarray:
         propose, terms = self.scale_proposal(), []
@@ -148,7 +168,9 @@ class _Block:
             inner = np.array([self.weigh(pooled, precision, z_a0, z_k)[2] for z_a0, z_k, _ in rule.plane])
             terms.append(_log_sum(inner, rule.plane[:, 2]) + log_weight + pooled.log_jacobian + np.log(along))
         constant = self.whole.compressed.table.log_determinant[self.events] @ self.whole.weights
-        return _log_sum(np.array(terms), np.ones(len(terms))) - 0.5 * (constant + self.n_frames * np.log(2 * np.pi))
+        return _log_sum(np.array(terms), np.ones(len(terms))) - 0.5 * (
+            constant + self.n_frames * np.log(2 * np.pi)
+        )
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Independence Metropolis, afresh at each draw, for as long as the hardest event here needs."""

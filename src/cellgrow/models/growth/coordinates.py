@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from cellgrow.models.growth.compress import Compressed
-from cellgrow.models.growth.model import GAMMA, HYPER, PERSISTENCE, RHO, SIGMA_A0, SIGMA_K, TAU_A0, Model, Upper
+from cellgrow.models.growth.model import (
+    GAMMA,
+    HYPER,
+    PERSISTENCE,
+    RHO,
+    SIGMA_A0,
+    SIGMA_K,
+    TAU_A0,
+    Model,
+    Upper,
+)
 from cellgrow.models.growth.tangent import Collapsed
 
 _REAL, _POSITIVE, _INTERVAL = 1, 2, 3
@@ -31,12 +41,14 @@ class Fold:
             return u
         return self.edge + self.span * (np.sinh if self.support == _POSITIVE else np.tanh)(np.abs(u))
 
-    def touches_edge(self, u: np.ndarray) -> bool:
-        return self.support != _REAL and bool(u.mean() < 1.8 * u.std())
+    def clearance(self, values: np.ndarray) -> float:
+        """How many sds the draws lie from the edge."""
+        u = self.coordinate(values)
+        return np.inf if self.support == _REAL else float(u.mean() / (u.std() + 1e-12))
 
 
-def folds(model: Model, hyper: np.ndarray) -> list[Fold]:
-    """For each free hyperparameter, the map under which its draws look most normal."""
+def folds(model: Model, box: np.ndarray) -> dict[int, Fold]:
+    """For each free hyperparameter, the map under which its boxed draws look most normal."""
 
     def normality(fold: Fold, value: np.ndarray) -> float:
         u = fold.coordinate(value)
@@ -44,16 +56,17 @@ def folds(model: Model, hyper: np.ndarray) -> list[Fold]:
         return max(-np.log(u.std() + 1e-12), -np.log(np.sqrt((u**2).mean()) / 2)) - stretch
 
     def best(i: int) -> Fold:
-        middle = float(np.median(hyper[i]))
+        middle = float(np.median(box[i]))
         if i in (RHO, PERSISTENCE):
-            limit = model.rho_limit if i == RHO else 1.0
-            near_limit = middle > limit / 2 and np.quantile(limit - hyper[i], 0.05) < np.std(hyper[i])
-            return Fold(_INTERVAL, limit, -limit) if near_limit else Fold(_INTERVAL, 0.0, limit)
+            return Fold(_INTERVAL, 1.0, -1.0) if middle > 0.5 else Fold(_INTERVAL)
         if i == GAMMA:
             return Fold(_REAL)
-        return max((Fold(_POSITIVE, 0.0, knee * middle) for knee in (0.1, 0.3, 1, 3)), key=lambda fold: normality(fold, hyper[i]))
+        return max(
+            (Fold(_POSITIVE, 0.0, knee * middle) for knee in (0.1, 0.3, 1, 3)),
+            key=lambda fold: normality(fold, box[i]),
+        )
 
-    return [best(i) for i in model.free]
+    return {i: best(i) for i in model.free}
 
 
 def hierarchy_data(compressed: Compressed, upper: Upper) -> dict[str, Any]:
@@ -63,8 +76,7 @@ def hierarchy_data(compressed: Compressed, upper: Upper) -> dict[str, Any]:
         "n_top": model.n_top(series),
         "n_offsets": series.n_cells * model.cells_vary,
         "n_free": len(model.free),
-        "free": np.add(model.free, 1),
-        "hyper_prior": [model.priors[HYPER[i]].for_stan for i in model.free],
+        "drift_limit": model.drift_limit,
         **{f"{name}_prior": model.priors[name].for_stan for name in ("top_a0", "top_k")},
         **{f"{name}_outline": model.priors[name].outline for name in ("top_a0", "top_k")},
         **_hyper_coordinates(model, upper.hyper),
@@ -74,7 +86,13 @@ def hierarchy_data(compressed: Compressed, upper: Upper) -> dict[str, Any]:
 
 def hierarchy_start(data: dict[str, Any], rng: np.random.Generator) -> dict[str, np.ndarray]:
     """A chain's starting point, spread wider than the posterior so that R-hat means something."""
-    sizes = {"hyper": "n_free", "top_a0": "n_top", "top_k": "n_top", "cell_a0": "n_offsets", "cell_k": "n_offsets"}
+    sizes = {
+        "hyper": "n_free",
+        "top_a0": "n_top",
+        "top_k": "n_top",
+        "cell_a0": "n_offsets",
+        "cell_k": "n_offsets",
+    }
     return {f"z_{name}": rng.uniform(-2, 2, data[size]) for name, size in sizes.items()}
 
 
@@ -89,19 +107,26 @@ def chains_last(values: np.ndarray) -> np.ndarray:
 
 
 def _hyper_coordinates(model: Model, hyper: np.ndarray) -> dict[str, Any]:
-    maps = folds(model, hyper)
-    u = np.array([fold.coordinate(hyper[i]) for fold, i in zip(maps, model.free, strict=True)])
+    """Those near their edge come first and follow no other, as a slope would be wrong beyond the fold."""
+    box = model.boxed(hyper)
+    maps = folds(model, box)
+    order = sorted(maps, key=lambda i: maps[i].clearance(box[i]))
+    u = np.array([maps[i].coordinate(box[i]) for i in order])
     centre, scale, slope = np.zeros(len(u)), np.zeros(len(u)), np.zeros((len(u), len(u)))
-    for i, fold in enumerate(maps):
-        if fold.touches_edge(u[i]):  # its posterior is one hump across the fold
-            scale[i] = np.sqrt((u[i] ** 2).mean())
+    for place, i in enumerate(order):
+        clearance = maps[i].clearance(box[i])
+        if clearance < 1.8:  # its posterior is one hump across the fold
+            scale[place] = np.sqrt((u[place] ** 2).mean())
         else:
-            centre[i], *slope[i, :i] = _regress(u[i][None], u[:i])[0]
-            scale[i] = (u[i] - slope[i] @ u).std()
+            followed = place if clearance > 3.5 else 0
+            centre[place], *slope[place, :followed] = _regress(u[place, None], u[:followed])[0]
+            scale[place] = (u[place] - slope[place] @ u).std()
     return {
-        "support": [fold.support for fold in maps],
-        "hyper_edge": [fold.edge for fold in maps],
-        "hyper_span": [fold.span for fold in maps],
+        "free": np.add(order, 1),
+        "hyper_prior": [model.priors[HYPER[i]].for_stan for i in order],
+        "support": [maps[i].support for i in order],
+        "hyper_edge": [maps[i].edge for i in order],
+        "hyper_span": [maps[i].span for i in order],
         "hyper_centre": centre,
         "hyper_scale": np.clip(scale, 1e-6, 1),
         "hyper_slope": slope,
@@ -117,15 +142,25 @@ def _cell_coordinates(compressed: Compressed, hyper: np.ndarray) -> dict[str, np
     precision_a0 = np.maximum(cells.aa + shear * cells.ak, 1e-6 / series.typical_size**2)
     estimate_a0 = origin_a0 + (cells.a + shear * cells.k) / precision_a0
     typical_shear = np.median(shear, axis=1, keepdims=True)
-    estimate_k = origin_k + cells.k / cells.kk + shear * (estimate_a0 - origin_a0) - typical_shear * estimate_a0
+    estimate_k = (
+        origin_k + cells.k / cells.kk + shear * (estimate_a0 - origin_a0) - typical_shear * estimate_a0
+    )
 
     data = {"cell_k_shear": typical_shear[:, 0]}
     for name, estimate, precision, count, spread in (
-        ("a0", estimate_a0, precision_a0, np.maximum(series.by_cell(series.born.astype(float)), 1e-6), hyper[SIGMA_A0]),
+        (
+            "a0",
+            estimate_a0,
+            precision_a0,
+            np.maximum(series.by_cell(series.born.astype(float)), 1e-6),
+            hyper[SIGMA_A0],
+        ),
         ("k", estimate_k, cells.kk, series.by_cell(np.ones(series.n_events)), hyper[SIGMA_K]),
     ):
         whole = count[:, None] / precision
-        data[f"cell_{name}_estimate"] = np.pad(_regress(estimate, hyper[:TAU_A0]), [(0, 0), (0, len(HYPER) - TAU_A0)])
+        data[f"cell_{name}_estimate"] = np.pad(
+            _regress(estimate, hyper[:TAU_A0]), [(0, 0), (0, len(HYPER) - TAU_A0)]
+        )
         data[f"cell_{name}_count"] = count
         data[f"cell_{name}_variance"] = np.median(np.maximum(whole - spread**2, 1e-9 * whole), axis=1)
     return data

@@ -20,12 +20,13 @@ class Model:
 
     `top_a0` and `top_k` are the priors of the highest means: the population's if the cells vary about
     one (there is a prior for tau), otherwise each cell's. `cut_a0` is for events that start after birth.
+    The priors of rho and persistence are cut off jointly, where the drift's correlation reaches its limit.
     """
 
     law: Law
     priors: dict[str, Prior]
     lognormal_scales: bool
-    rho_limit: float
+    drift_limit: float
 
     @property
     def free(self) -> list[int]:
@@ -42,6 +43,22 @@ class Model:
     @property
     def cells_vary(self) -> bool:
         return "tau_k" in self.priors
+
+    def boxed(self, hyper: np.ndarray) -> np.ndarray:
+        """With rho and persistence as shares of what the drift's limit leaves them, so each spans 0 to 1."""
+        box = hyper.copy()
+        box[RHO] /= self.rho_ceiling(hyper[PERSISTENCE])
+        box[PERSISTENCE] /= self.drift_limit
+        return box
+
+    def unboxed(self, box: np.ndarray) -> np.ndarray:
+        hyper = box.copy()
+        hyper[PERSISTENCE] *= self.drift_limit
+        hyper[RHO] *= self.rho_ceiling(hyper[PERSISTENCE])
+        return hyper
+
+    def rho_ceiling(self, persistence: np.ndarray) -> np.ndarray:
+        return np.maximum(self.drift_limit - persistence, 1e-12) / (1 - persistence)
 
     def n_top(self, series: Series) -> int:
         return 1 if self.cells_vary else series.n_cells

@@ -1,7 +1,7 @@
 """Noise that is correlated in time: a drift that decays, plus a white part.
 
 Frames `lag` intervals apart correlate by rho * drift^(lag - 1), where the drift's own correlation lies a
-share `persistence` of the way from rho (plain AR(1)) to the limit.
+share `persistence` of the way from rho (plain AR(1)) to 1.
 """
 
 from typing import Any
@@ -13,15 +13,15 @@ from cellgrow.models.growth.model import GAMMA, PERSISTENCE, RHO, Events, Model,
 from cellgrow.models.growth.series import Series
 
 
-def drift_and_white(rho: Any, persistence: Any, limit: Any) -> tuple[np.ndarray, np.ndarray]:
+def drift_and_white(rho: Any, persistence: Any) -> tuple[np.ndarray, np.ndarray]:
     """The drift's correlation at one frame interval, and the white part's share of the variance."""
-    drift = rho + persistence * (limit - rho)
+    drift = rho + persistence * (1 - rho)
     return drift, (drift - rho) / np.maximum(drift, 1e-300)
 
 
-def log_innovation(rho: Any, persistence: Any, limit: float) -> np.ndarray:
+def log_innovation(rho: Any, persistence: Any) -> np.ndarray:
     """The twin of the function in stan/functions/noise.stan."""
-    drift, _ = drift_and_white(rho, persistence, limit)
+    drift, _ = drift_and_white(rho, persistence)
     variance = 1 + drift**2 - 2 * rho * drift
     return 0.5 * np.log(0.5 * (variance + np.sqrt(variance**2 - 4 * (drift - rho) ** 2)))
 
@@ -37,11 +37,11 @@ class Whitening:
     Subtracting the carried-over part of the row before leaves a tridiagonal covariance, for any gaps.
     """
 
-    def __init__(self, series: Series, rho: float, persistence: float, limit: float) -> None:
-        drift, white = drift_and_white(rho, persistence, limit)
+    def __init__(self, series: Series, rho: float, persistence: float) -> None:
+        drift, white = drift_and_white(rho, persistence)
         self.series = series
         self.carry = carry_over(series, float(drift))
-        unit = np.exp(-2 * log_innovation(rho, persistence, limit))
+        unit = np.exp(-2 * log_innovation(rho, persistence))
         diagonal = unit * (1 + (2 * white - 1) * self.carry**2)
         self.variance, self.factor, _ = lapack.dpttrf(diagonal, -unit * white * self.carry[1:])
 
@@ -63,7 +63,7 @@ class Whitening:
 
 def row_log_likelihood(series: Series, model: Model, hyper: np.ndarray, events: Events) -> np.ndarray:
     """Each event's log likelihood at one draw, from the raw rows."""
-    noise = hyper[RHO], hyper[PERSISTENCE], model.rho_limit
+    noise = hyper[RHO], hyper[PERSISTENCE]
     whiten = Whitening(series, *noise)
     residual = series.size - curves(series, model.law, events.a0, events.k, hyper[GAMMA])
     squares = series.by_event(whiten(residual[None])[0] ** 2) + series.n_frames * series.resolution**2

@@ -5,7 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellgrow.models.growth.model import GAMMA, HYPER, MU_SIGMA, PERSISTENCE, RHO, Events, Model, Upper, curves
+from cellgrow.models.growth.model import (
+    GAMMA,
+    HYPER,
+    MU_SIGMA,
+    PERSISTENCE,
+    RHO,
+    Events,
+    Model,
+    Upper,
+    curves,
+)
 from cellgrow.models.growth.series import Series
 from cellgrow.models.growth.table import WHOLE_WINDOW, tabulate, window_around
 from cellgrow.models.growth.tangent import Collapsed, Reference, Tangent, rate_scale
@@ -30,7 +40,10 @@ def sketch_posterior(series: Series, model: Model, rng: np.random.Generator) -> 
     """Alternately make the law linear about each event's best curve, and fit that Gaussian model."""
     with np.errstate(all="ignore"):  # trial points may be wild; they are then not chosen
         tangent, mode, root = _settle(series, model, rng)
-        points = _resample(_density(tangent), mode, root, rng)
+        moves = int(
+            np.clip(1500 // series.n_events, 3, 20)
+        )  # few events make a skewed posterior, and cheap moves
+        points = _resample(_density(tangent), mode, root, moves, rng)
         upper, events, _ = Collapsed(tangent, _hyper(model, points)).descend(rng)
     return Sketch(upper, events)
 
@@ -53,11 +66,9 @@ def _settle(series: Series, model: Model, rng: np.random.Generator) -> tuple[Tan
         mode, root = _climb(_density(tangent), before)
         reference = _step(tangent, _hyper(model, mode[:, None]))
         around = _hyper(model, _scatter(mode, root, rng))
-        needed = window_around(model, around, margin=0.2)
-        covered = (needed[:, 0] >= window[:, 0]).all() and (needed[:, 1] <= window[:, 1]).all()
-        if covered and np.abs(np.linalg.solve(root, mode - before)).max() < 0.5:
+        if tangent.table.covers(model, around) and np.abs(np.linalg.solve(root, mode - before)).max() < 0.5:
             break
-        window = window_around(model, around)
+        window = window_around(model, around, margin=1.5)
     return tangent, mode, root
 
 
@@ -82,14 +93,19 @@ def _step(tangent: Tangent, hyper: np.ndarray) -> Reference:
     step_a0, step_k = share * (events.a0[:, 0] - old.a0), share * (events.k[:, 0] - old.k)
     held = 1 / np.maximum(np.abs(step_k) * series.duration * model.law.relative, 1)
     gamma = old.gamma + share * (hyper[GAMMA, 0] - old.gamma)
-    return replace(old, a0=old.a0 + held * step_a0, k=old.k + held * step_k, gamma=float(gamma), freedom=freedom)
+    return replace(
+        old, a0=old.a0 + held * step_a0, k=old.k + held * step_k, gamma=float(gamma), freedom=freedom
+    )
 
 
 def _first_guess(tangent: Tangent) -> np.ndarray:
     series, reference = tangent.series, tangent.reference
     residual = series.size - curves(series, tangent.model.law, reference.a0, reference.k, reference.gamma)
     noise = residual.std() + 1e-3 * series.typical_size
-    spreads = [reference.a0.std() + noise, reference.k.std() + 0.01 * rate_scale(series, tangent.model.law)] * 2
+    spreads = [
+        reference.a0.std() + noise,
+        reference.k.std() + 0.01 * rate_scale(series, tangent.model.law),
+    ] * 2
     scale_spread = 0.5 if tangent.model.lognormal_scales else noise / 2
     return np.array([0, 0, reference.gamma, *np.log([noise, scale_spread, *spreads])])[tangent.model.free]
 
@@ -99,10 +115,10 @@ def _hyper(model: Model, points: np.ndarray) -> np.ndarray:
     hyper = np.zeros((len(HYPER), points.shape[1]))
     for i, x in zip(model.free, points, strict=True):
         if i in (RHO, PERSISTENCE):
-            hyper[i] = (model.rho_limit if i == RHO else 1) / (1 + np.exp(-x))
+            hyper[i] = 1 / (1 + np.exp(-x))
         else:
             hyper[i] = x if i == GAMMA else np.exp(x)
-    return hyper
+    return model.unboxed(hyper)
 
 
 def _density(tangent: Tangent) -> Density:
@@ -112,6 +128,7 @@ def _density(tangent: Tangent) -> Density:
         hyper = _hyper(model, points)
         blocks = (hyper[:, start : start + per_block] for start in range(0, hyper.shape[1], per_block))
         total = np.concatenate([Collapsed(tangent, block).log_likelihood for block in blocks])
+        total += np.log(model.rho_ceiling(hyper[PERSISTENCE]))
         for i, x in zip(model.free, points, strict=True):
             total += model.priors[HYPER[i]].log_density(hyper[i])
             total += x if i >= MU_SIGMA else 0 if i == GAMMA else x - 2 * np.logaddexp(0, x)
@@ -136,7 +153,9 @@ def _climb(log_density: Density, start: np.ndarray) -> tuple[np.ndarray, np.ndar
             break
         curvature, directions = np.linalg.eigh(-hessian / h**2)
         root = directions / np.sqrt(np.maximum(np.abs(curvature), 0.25))
-        step = root @ np.clip(root.T @ (ahead - behind) / (2 * h), *np.multiply.outer([-1, 1], 1 / np.linalg.norm(root, axis=0)))
+        step = root @ np.clip(
+            root.T @ (ahead - behind) / (2 * h), *np.multiply.outer([-1, 1], 1 / np.linalg.norm(root, axis=0))
+        )
         trials = log_density(point[:, None] + step[:, None] * lengths)
         point = point + step * lengths[trials.argmax()]
         if trials.max() - here[0] < 0.3:
@@ -144,12 +163,16 @@ def _climb(log_density: Density, start: np.ndarray) -> tuple[np.ndarray, np.ndar
     return point, root
 
 
-def _scatter(centre: np.ndarray, root: np.ndarray, rng: np.random.Generator, count: int = SKETCH_DRAWS) -> np.ndarray:
+def _scatter(
+    centre: np.ndarray, root: np.ndarray, rng: np.random.Generator, count: int = SKETCH_DRAWS
+) -> np.ndarray:
     return centre[:, None] + root @ rng.standard_normal((len(centre), count))
 
 
-def _resample(log_density: Density, centre: np.ndarray, root: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draws by importance resampling from the normal approximation, then a few Metropolis moves apart."""
+def _resample(
+    log_density: Density, centre: np.ndarray, root: np.ndarray, moves: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws by importance resampling from the normal approximation, then Metropolis moves into the tails."""
     points = _scatter(centre, 1.1 * root, rng, 2 * SKETCH_DRAWS)
     density = log_density(points)
     log_ratio = density + 0.5 * (np.linalg.solve(1.1 * root, points - centre[:, None]) ** 2).sum(0)
@@ -157,10 +180,8 @@ def _resample(log_density: Density, centre: np.ndarray, root: np.ndarray, rng: n
     weights = np.minimum(weights, np.sort(weights)[-10] + 1e-12)
     chosen = rng.choice(len(weights), SKETCH_DRAWS, p=weights / weights.sum())
     points, density = points[:, chosen], density[chosen]
-    if weights.sum() ** 2 > 0.5 * len(weights) * (weights**2).sum():
-        return points
-    for _ in range(4):
-        proposed = points + _scatter(0 * centre, 0.6 * root, rng)
+    for _ in range(moves):
+        proposed = points + _scatter(0 * centre, 0.9 * root, rng)
         there = log_density(proposed)
         accepted = there - density > -rng.exponential(size=SKETCH_DRAWS)
         points, density = np.where(accepted, proposed, points), np.where(accepted, there, density)

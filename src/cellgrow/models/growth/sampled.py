@@ -29,7 +29,6 @@ class Sampled:
             "cut_a0_sd": cut_sd,
             "n_scales": n_scales,
             "lognormal_scales": model.lognormal_scales,
-            "rho_limit": model.rho_limit,
             "n_frames": series.n_frames,
             "n_nodes": len(compressed.node_age),
             "node_age": compressed.node_age,
@@ -53,7 +52,9 @@ class Sampled:
 
     def start(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         sizes = {"z_a0": "n_events", "z_k": "n_events", "z_sigma": "n_scales"}
-        return hierarchy_start(self.data, rng) | {name: rng.uniform(-2, 2, self.data[size]) for name, size in sizes.items()}
+        return hierarchy_start(self.data, rng) | {
+            name: rng.uniform(-2, 2, self.data[size]) for name, size in sizes.items()
+        }
 
     def events(
         self, upper: Upper, variables: dict[str, np.ndarray], rng: np.random.Generator, dtype: type = float
@@ -63,7 +64,9 @@ class Sampled:
         z_sigma = chains_last(variables["z_sigma"]) if "z_sigma" in variables else 0.0
         estimate, precision = (part[:, None] for part in self.scale_estimate)
         log_scale = conditional.scales.place(estimate, precision, z_sigma)
-        return conditional.place(chains_last(variables["z_a0"]), chains_last(variables["z_k"]), log_scale, dtype)
+        return conditional.place(
+            chains_last(variables["z_a0"]), chains_last(variables["z_k"]), log_scale, dtype
+        )
 
     def error(self, upper: Upper) -> float:
         return 0.0

@@ -12,7 +12,7 @@ class ScalePrior:
 
     def __init__(self, model: Model, hyper: np.ndarray) -> None:
         self.lognormal = model.lognormal_scales
-        self.innovation = log_innovation(hyper[RHO], hyper[PERSISTENCE], model.rho_limit)
+        self.innovation = log_innovation(hyper[RHO], hyper[PERSISTENCE])
         self.mean, self.sd = hyper[MU_SIGMA], hyper[SIGMA_SIGMA]
         # The normal distribution most like it, as in stan/hierarchy/events.stan.
         typical = self.mean if self.lognormal else np.hypot(self.mean, self.sd)
@@ -33,7 +33,9 @@ class ScalePrior:
     def place(self, estimate: np.ndarray, precision: np.ndarray, z: np.ndarray | float) -> np.ndarray:
         """log_scale from standard normal z, noncentred on an estimate as well as the prior."""
         total = 1 + self.spread**2 * precision
-        return self.centre + self.spread * (self.spread * precision * (estimate - self.centre) / total + z / np.sqrt(total))
+        return self.centre + self.spread * (
+            self.spread * precision * (estimate - self.centre) / total + z / np.sqrt(total)
+        )
 
     def mode(
         self, squares: np.ndarray, freedom: np.ndarray, start: np.ndarray, steps: int

@@ -74,5 +74,10 @@ class Series:
         rows = keep[self.event]
         cell = np.unique(self.cell[keep], return_inverse=True)[1]
         return replace(
-            self, age=self.age[rows], size=self.size[rows], n_frames=self.n_frames[keep], cell=cell, born=self.born[keep]
+            self,
+            age=self.age[rows],
+            size=self.size[rows],
+            n_frames=self.n_frames[keep],
+            cell=cell,
+            born=self.born[keep],
         )

@@ -6,19 +6,38 @@ import numpy as np
 from scipy import special
 from scipy.linalg import lapack
 
+from cellgrow.errors import InputError
 from cellgrow.models.growth.model import HYPER, Events, Model, Upper, curves
 from cellgrow.models.growth.noise import carry_over, drift_and_white
 from cellgrow.models.growth.series import Series
 
+_MOST_REDRAWS = 2000
+
 
 def draw_parameters(
-    series: Series, model: Model, n_draws: int, rng: np.random.Generator, fixed: Mapping[str, float] | None = None
+    series: Series,
+    model: Model,
+    n_draws: int,
+    rng: np.random.Generator,
+    fixed: Mapping[str, float] | None = None,
 ) -> tuple[Upper, Events]:
     """Draws from the prior. `fixed` holds any of those that have a prior at a given value."""
     value = dict.fromkeys(HYPER, np.zeros(n_draws))
-    for name, prior in model.priors.items():
+
+    def draw(name: str) -> np.ndarray:
         shape = (model.n_top(series), n_draws) if name.startswith("top_") else (n_draws,)
-        value[name] = np.full(shape, fixed[name]) if fixed and name in fixed else prior.draw(rng, shape)
+        return np.full(shape, fixed[name]) if fixed and name in fixed else model.priors[name].draw(rng, shape)
+
+    value |= {name: draw(name) for name in model.priors}
+    for _ in range(_MOST_REDRAWS):
+        if not (beyond := value["rho"] > model.rho_ceiling(value["persistence"]) + 1e-9).any():
+            break
+        value |= {name: np.where(beyond, draw(name), value[name]) for name in ("rho", "persistence")}
+    else:
+        problem = (
+            f"rho + persistence × (1 − rho) must be below {model.drift_limit:.3f} for events of this length."
+        )
+        raise InputError(problem, "Lower the values or the priors of rho and persistence.")
 
     cells, events = (series.n_cells, n_draws), (series.n_events, n_draws)
     mu_a0 = rng.normal(value["top_a0"], value["tau_a0"], cells)
@@ -39,7 +58,7 @@ def draw_sizes(
 ) -> np.ndarray:
     """Sizes at the series' own times, for one draw of the parameters."""
     rho, persistence, gamma = hyper[:3]
-    drift, white = drift_and_white(rho, persistence, model.rho_limit)
+    drift, white = drift_and_white(rho, persistence)
     carry = carry_over(series, float(drift))
     fresh = np.sqrt(1 - carry**2) * rng.standard_normal(len(carry))
     # wander[j] = carry[j] * wander[j - 1] + fresh[j], as one banded solve.

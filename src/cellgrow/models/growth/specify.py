@@ -48,7 +48,9 @@ class Study:
 
 def law_named(config: Config, name: str) -> Law:
     if name not in LAWS:
-        raise InputError(f"{config.source or 'config'}: there is no growth law called {name!r}.", nearest_names(name, LAWS))
+        raise InputError(
+            f"{config.source or 'config'}: there is no growth law called {name!r}.", nearest_names(name, LAWS)
+        )
     return LAWS[name]
 
 
@@ -56,7 +58,9 @@ def specify(config: Config, tracks: Tracks, law_name: str) -> Study:
     law, growth, notes = law_named(config, law_name), config.growth, []
     every = _split(tracks)
     cells_vary = growth.population and any(1 < series.n_cells < series.n_events for series in every.values())
-    has_cell_means = cells_vary or not growth.population or all(series.n_cells == 1 for series in every.values())
+    has_cell_means = (
+        cells_vary or not growth.population or all(series.n_cells == 1 for series in every.values())
+    )
     if growth.population and not cells_vary:
         notes.append(
             "There is one cell, so pop_a0 and pop_k describe that cell alone, and there is no tau."
@@ -69,16 +73,20 @@ def specify(config: Config, tracks: Tracks, law_name: str) -> Study:
         if not has_cell_means:
             series = replace(series, cell=0 * series.cell)
         if growth.population and not series.born.any():
-            notes.append(f"No event of condition {name} starts at a birth, so its a0 is the size when first seen.")
+            notes.append(
+                f"No event of condition {name} starts at a birth, so its a0 is the size when first seen."
+            )
         if not growth.population or not series.born.any():
             series = replace(series, born=np.ones_like(series.born))
         # Drift slower than half an event cannot be told from that event's own a0 and k.
-        drift_limit = max(np.median(series.duration) / series.interval / 2, _LEAST_DRIFT_LIMIT)
-        rho_limit = float(np.exp(-1 / drift_limit))
-        priors = _overridden(study, _default_priors(config, series, law, rho_limit))
+        slowest = max(np.median(series.duration) / series.interval / 2, _LEAST_DRIFT_LIMIT)
+        drift_limit = float(np.exp(-1 / slowest))
+        priors = _overridden(study, _default_priors(config, series, law, drift_limit))
         absent = ("tau_a0", "tau_k") * (not cells_vary) + ("gamma",) * (not law.shaped)
         priors = {key: prior for key, prior in priors.items() if key not in absent}
-        study.conditions.append(Condition(name, series, Model(law, priors, growth.noise_scale == "lognormal", rho_limit)))
+        study.conditions.append(
+            Condition(name, series, Model(law, priors, growth.noise_scale == "lognormal", drift_limit))
+        )
     return study
 
 
@@ -96,7 +104,7 @@ def _split(tracks: Tracks) -> dict[str, Series]:
     return every
 
 
-def _default_priors(config: Config, series: Series, law: Law, rho_limit: float) -> dict[str, Prior]:
+def _default_priors(config: Config, series: Series, law: Law, drift_limit: float) -> dict[str, Prior]:
     """Weak, and on the data's own scale, so that a change of units changes nothing."""
     size = series.typical_size
     rates = [float(np.median(through_ends(series, law, gamma).k)) for gamma in range(1 + law.shaped)]
@@ -120,7 +128,7 @@ def _default_priors(config: Config, series: Series, law: Law, rho_limit: float) 
     if growth.noise_scale != "shared":
         priors["sigma_sigma"] = with_mean(1 / 3 if growth.noise_scale == "lognormal" else size / 30)
     if growth.noise == "correlated":
-        priors |= {"rho": Prior("beta", (1, 1), 0, rho_limit), "persistence": Prior("beta", (1, 1), 0, 1)}
+        priors |= dict.fromkeys(("rho", "persistence"), Prior("beta", (1, 1), 0, drift_limit))
     return priors
 
 
@@ -135,9 +143,15 @@ def _overridden(study: Study, defaults: dict[str, Prior]) -> dict[str, Prior]:
     for key, text in given.items():
         name = keys[key]
         if key != study.public_name(name) and study.public_name(name) in given:
-            problem = f"[priors] {key} and {study.public_name(name)} are both priors for the population's mean."
-            raise InputError(f"{config.source or 'config'}: {problem}", f"Remove {key}, or set population = false.")
+            problem = (
+                f"[priors] {key} and {study.public_name(name)} are both priors for the population's mean."
+            )
+            raise InputError(
+                f"{config.source or 'config'}: {problem}", f"Remove {key}, or set population = false."
+            )
         priors[name] = checked_prior(config, key, text, defaults[name].lower, defaults[name].upper)
     if priors["cut_a0"].family != "normal":
-        raise InputError(f"{config.source or 'config'}: [priors] cut_a0 must be normal.", 'Write it as "normal(mean, sd)".')
+        raise InputError(
+            f"{config.source or 'config'}: [priors] cut_a0 must be normal.", 'Write it as "normal(mean, sd)".'
+        )
     return priors

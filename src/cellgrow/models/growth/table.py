@@ -18,7 +18,7 @@ _MOST_VALUES = 1e8
 
 def _stretched(model: Model, hyper: np.ndarray) -> np.ndarray:
     """rho and persistence on a logit scale, which resolves both ends; as in stan/functions/noise.stan."""
-    share = np.array([hyper[RHO] / model.rho_limit, hyper[PERSISTENCE]])
+    share = model.boxed(hyper)[[RHO, PERSISTENCE]]
     return np.log((share + 0.01) / (1.01 - share))
 
 
@@ -40,23 +40,32 @@ class Table:
     mixing: np.ndarray  # (weight, term along rho, term along persistence)
     window: np.ndarray
 
+    def covers(self, model: Model, hyper: np.ndarray) -> bool:
+        low, high = self.window.T[:, :, None]
+        stretched = np.clip(_stretched(model, hyper), -_EDGE, _EDGE)
+        return bool(((low <= stretched) & (stretched <= high)).all())
+
     def weights(self, model: Model, hyper: np.ndarray) -> np.ndarray:
         if not model.correlated:
             return self.mixing[:, 0]
         low, high = self.window.T[:, :, None]
         x = np.clip((2 * _stretched(model, hyper) - low - high) / (high - low), -1, 1)
-        along_rho, along_persistence = (chebyshev.chebvander(x[i], self.mixing.shape[i + 1] - 1) for i in (0, 1))
+        along_rho, along_persistence = (
+            chebyshev.chebvander(x[i], self.mixing.shape[i + 1] - 1) for i in (0, 1)
+        )
         return ((self.mixing @ along_persistence.T) * along_rho.T).sum(1)
 
 
-def tabulate(series: Series, model: Model, columns: np.ndarray, window: np.ndarray, tolerance: float) -> Table:
+def tabulate(
+    series: Series, model: Model, columns: np.ndarray, window: np.ndarray, tolerance: float
+) -> Table:
     """The table for columns whose last is the residual, good to about `tolerance` in the log likelihood."""
     left, right = np.triu_indices(len(columns))
 
     @cache
     def exact(*stretched: float) -> np.ndarray:
         share = np.clip(1.02 / (1 + np.exp(-np.array(stretched))) - 0.01, 0, 1) * model.correlated
-        whiten = Whitening(series, share[0] * model.rho_limit, share[1], model.rho_limit)
+        whiten = Whitening(series, *model.unboxed(share))
         white = whiten(columns)
         forms = [series.by_event(white[i] * white[j]) for i, j in zip(left, right, strict=True)]
         forms[-1] += series.n_frames * series.resolution**2
@@ -70,13 +79,18 @@ def tabulate(series: Series, model: Model, columns: np.ndarray, window: np.ndarr
     if model.correlated:
         # In units of what each entry does to the log likelihood, over the range that its column moves.
         diagonal = central[:-1][left == right]
-        reach = np.sqrt(np.vstack([4 / np.where(diagonal > 0, diagonal, np.inf)[:-1], series.n_frames / diagonal[-1]]))
+        reach = np.sqrt(
+            np.vstack([4 / np.where(diagonal > 0, diagonal, np.inf)[:-1], series.n_frames / diagonal[-1]])
+        )
         influence = np.vstack([reach[left] * reach[right], np.ones(series.n_events)])
         counts = [3, 3]
         while True:
             values = np.array([[exact(x, y) for y in nodes(1, counts[1])] for x in nodes(0, counts[0])])
             terms = _chebyshev_terms(values * influence)
-            errors = [_size(terms[-1]) + 0.1 * _size(terms[-2]), _size(terms[:, -1]) + 0.1 * _size(terms[:, -2])]
+            errors = [
+                _size(terms[-1]) + 0.1 * _size(terms[-2]),
+                _size(terms[:, -1]) + 0.1 * _size(terms[:, -2]),
+            ]
             short = [axis for axis in (0, 1) if errors[axis] > tolerance and counts[axis] < _MOST_TERMS]
             if not short or 2 * values.size > _MOST_VALUES:
                 break

@@ -29,8 +29,16 @@ class Reference:
         """The law's derivatives by a0, k and, if it has one, gamma; taken by complex step, so exact."""
         point = [self.a0[event], self.k[event], self.gamma]
         steps = 1e-30 * np.array([series.typical_size, rate_scale(series, model.law), 1])
-        moved = ([x + 1j * steps[i] if j == i else x for j, x in enumerate(point)] for i in range(2 + model.law.shaped))
-        return np.array([model.law.size(a0, k, gamma, age).imag / step for (a0, k, gamma), step in zip(moved, steps, strict=False)])
+        moved = (
+            [x + 1j * steps[i] if j == i else x for j, x in enumerate(point)]
+            for i in range(2 + model.law.shaped)
+        )
+        return np.array(
+            [
+                model.law.size(a0, k, gamma, age).imag / step
+                for (a0, k, gamma), step in zip(moved, steps, strict=False)
+            ]
+        )
 
 
 def rate_scale(series: Series, law: Law) -> float:
@@ -50,7 +58,9 @@ class Tangent:
     def message(self, weights: np.ndarray, gamma: np.ndarray, events: slice = slice(None)) -> Message:
         """Minus half the squared residuals, as a function of the step from the reference in (a0, k)."""
         forms = self.table.forms[:, :, events]
-        aa, ak, kk, a, k, squares = (forms[i, j] @ weights for i, j in ((0, 0), (0, 1), (1, 1), (0, -1), (1, -1), (-1, -1)))
+        aa, ak, kk, a, k, squares = (
+            forms[i, j] @ weights for i, j in ((0, 0), (0, 1), (1, 1), (0, -1), (1, -1), (-1, -1))
+        )
         if self.model.law.shaped:
             step = gamma - self.reference.gamma
             a, k = a - forms[0, 2] @ (weights * step), k - forms[1, 2] @ (weights * step)
@@ -69,7 +79,11 @@ class Collapsed:
 
         # Each noise scale is held at its mode, and counted by Laplace's method.
         self.scales = ScalePrior(model, hyper)
-        self.log_scale, self.log_scale_sd, counted = np.tile(self.scales.centre, (series.n_events, 1)), 0.0, 0.0
+        self.log_scale, self.log_scale_sd, counted = (
+            np.tile(self.scales.centre, (series.n_events, 1)),
+            0.0,
+            0.0,
+        )
         if not model.shared_scale:
             squares = np.maximum(tangent.table.forms[-1, -1] @ weights, series.resolution**2)
             freedom = reference.freedom[:, None]
@@ -78,7 +92,9 @@ class Collapsed:
             counted = self.scales.log_density(self.log_scale) + np.log(self.log_scale_sd)
         unit = tangent.message(weights, hyper[GAMMA])
         precision = np.exp(-2 * self.log_scale)
-        fit = gaussian_log_likelihood(n_frames, self.log_scale, -2 * unit.c, tangent.table.log_determinant @ weights)
+        fit = gaussian_log_likelihood(
+            n_frames, self.log_scale, -2 * unit.c, tangent.table.log_determinant @ weights
+        )
         self.events = Message(*(part * precision for part in unit[:5]), fit + counted)  # type: ignore[call-arg]
 
         # Above the events, the origin is one point for all.
@@ -89,8 +105,12 @@ class Collapsed:
         up = up._replace(aa=up.aa * born, ak=up.ak * born, a=up.a * born)
         self.cells = top = Message._make(series.by_cell(part) for part in up)
         if model.cells_vary:
-            top = Message._make(part.sum(0, keepdims=True) for part in top.widened(hyper[TAU_A0], hyper[TAU_K]))
-        self.top_mean, self.top_sd = np.transpose([model.priors[name].outline for name in ("top_a0", "top_k")])
+            top = Message._make(
+                part.sum(0, keepdims=True) for part in top.widened(hyper[TAU_A0], hyper[TAU_K])
+            )
+        self.top_mean, self.top_sd = np.transpose(
+            [model.priors[name].outline for name in ("top_a0", "top_k")]
+        )
         self.top = top.moved(*(self.top_mean - self.origin))
 
     @property
@@ -99,7 +119,12 @@ class Collapsed:
 
     def descend(self, rng: np.random.Generator | None) -> tuple[Upper, Events, np.ndarray]:
         """A draw of each lower level given the one above, or without `rng` its mode; and the events' freedom."""
-        series, model, reference, hyper = self.tangent.series, self.tangent.model, self.tangent.reference, self.hyper
+        series, model, reference, hyper = (
+            self.tangent.series,
+            self.tangent.model,
+            self.tangent.reference,
+            self.hyper,
+        )
 
         def noise(like: np.ndarray) -> np.ndarray:
             return rng.standard_normal(like.shape) if rng else np.zeros(like.shape)
@@ -113,7 +138,9 @@ class Collapsed:
         mu = below(Pooled(self.cells.moved(top[0] - self.origin[0], top[1] - self.origin[1]), *tau), top, tau)
         mean_a0, sd_a0 = model.a0_prior(series.born[:, None], mu[0][series.cell], hyper[SIGMA_A0])
         mean, sd = (mean_a0, mu[1][series.cell]), (sd_a0, hyper[SIGMA_K])
-        pooled = Pooled(self.events.moved(mean[0] - reference.a0[:, None], mean[1] - reference.k[:, None]), *sd)
+        pooled = Pooled(
+            self.events.moved(mean[0] - reference.a0[:, None], mean[1] - reference.k[:, None]), *sd
+        )
         sigma = self.scales.sigma(self.log_scale + self.log_scale_sd * noise(self.log_scale))
         freedom = series.n_frames - pooled.freedom.mean(1)
         return Upper(hyper, *top, *mu), Events(*below(pooled, mean, sd), sigma), freedom

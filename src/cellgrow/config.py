@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_serializer
 
 from cellgrow.errors import InputError
 
@@ -22,8 +22,8 @@ _FILES = "a file name or pattern in quotes, or a list of them"
 _WAYS_OF_CUTTING = ("event", "division", "track", "edges")
 _GROWTH_ONLY = ("time", "time_scale", "time_unit", "cell", "condition", "parent", *_WAYS_OF_CUTTING)
 _IGNORED_BY = {
-    "growth": ["data.group"],
-    "egg_area": ["growth", "sampler.events", *(f"data.{key}" for key in _GROWTH_ONLY)],
+    "growth": [("data", "group")],
+    "egg_area": [("", "growth"), ("sampler", "events"), *(("data", key) for key in _GROWTH_ONLY)],
 }
 
 
@@ -71,7 +71,7 @@ class SamplerConfig(Section):
     chains: int = Field(default=4, ge=1, le=64)
     draws: int = Field(default=1000, ge=10, le=100_000)
     seed: int = Field(default=1, ge=0, lt=2**32)
-    events: Literal["auto", "sampled", "integrated"] = "auto"
+    events: Literal["auto", "sampled"] = "auto"
 
 
 class Config(Section):
@@ -86,6 +86,14 @@ class Config(Section):
     sampler: SamplerConfig = SamplerConfig()
     # The file this was read from; not a key that users may write.
     source: Path | None = Field(default=None, exclude=True)
+
+    @model_serializer(mode="wrap")
+    def _without_ignored_keys(self, dump: Any) -> dict[str, Any]:
+        """So that a dumped config loads again."""
+        keys = dump(self)
+        for section, key in _IGNORED_BY[self.model]:
+            (keys.get(section, {}) if section else keys).pop(key, None)
+        return keys
 
     @property
     def name(self) -> str:
@@ -201,8 +209,7 @@ def _conflicts(config: Config, raw: dict[str, Any]) -> list[str]:
         for key, value in data
         if value == "?"
     ]
-    for dotted in _IGNORED_BY[config.model]:
-        section, _, key = dotted.rpartition(".")
+    for section, key in _IGNORED_BY[config.model]:
         if key in (raw.get(section, {}) if section else raw):
             other = {"group": " Use condition.", "condition": " Use group."}.get(key, " Remove it.")
             problems.append(f"{_place(section, key)} has no meaning for model = {config.model!r}.{other}")

@@ -12,11 +12,11 @@ from cellgrow.tables import trees
 from cellgrow.tables.lineages import Lineages, firsts
 from cellgrow.tables.reading import Reading, as_list, combine
 from cellgrow.tables.reasons import Reason, size_reasons
-from cellgrow.tables.steps import Steps
+from cellgrow.tables.steps import without_spikes
 
 PER_CYCLE = re.compile(
-    r"birth|newborn|(^|[^a-z])([slav]_?[bd]|added|gen(eration)?.?time|(inter)?div(ision)?.?(time|size|len))"
-    r"($|[^a-z]|gth)|cycle.?(time|duration)|doubling|at.?div",
+    r"birth|newborn|doubling|at.?div|^[slav]_?[bd]($|[^a-z])|(^|[^a-z])(added|delta)[^a-z]"
+    r"|(^|[^a-z])(gen(eration)?|cycle|(inter)?div(ision)?).?(time|duration|size|len)",
     re.I,
 )
 NOT_TRACKS = (
@@ -110,7 +110,7 @@ def _scope(reading: Reading) -> list[pd.Categorical]:
         .drop(-1, errors="ignore")
     )
     spans = spans.droplevel(1).sort_values("min")
-    if "spot" not in reading.labels and not (spans["min"] <= spans["max"].groupby(level=0).shift()).any():
+    if not (spans["min"] <= spans["max"].groupby(level=0).shift()).any():
         return columns
     if "event" in reading.labels and columns:  # one file per event, each timed from 0
         events = combine([*columns, *reading.labels["event"]], len(origin))[0]
@@ -168,7 +168,7 @@ def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
     gap = start - end[before]
     # Events that run side by side are different cells of a colony, not one lineage.
     overlaps = np.bincount(cell, has_before & (gap < 0)) > 0.1 * np.bincount(cell)
-    near = np.fmax(3.5 * events.frame.to_numpy(), 0.3 * lineages.typical(end - start))
+    near = np.fmax(3.5 * events.frame.to_numpy(), 0.3 * lineages.cycle())
     follows = has_before & ~overlaps[cell] & (gap >= 0) & (gap <= near)
     events["mother"] = np.where(follows, before, -1)
     in_lineage = (np.bincount(cell, follows) > 0)[cell]
@@ -189,9 +189,7 @@ def _cut_at_flags(lineages: Lineages, reading: Reading, flags: np.ndarray) -> No
     events = lineages.events
     events["born"], events["divided"] = flags[start].astype(float), 0.0
     if (np.roll(flags, 1) & fell).sum() > (flags & fell).sum():
-        reading.notes.append(
-            "Size drops after each flagged frame, so flags are taken to mark a cycle's last frame."
-        )
+        reading.notes.append("Size drops after each flag, so flags are taken to mark a cycle's last frame.")
         events["born"], events["divided"] = 0.0, flags[np.roll(start, -1)].astype(float)
         flags = np.roll(flags, 1)
     lineages.split(flags, numbered=True)
@@ -199,9 +197,7 @@ def _cut_at_flags(lineages: Lineages, reading: Reading, flags: np.ndarray) -> No
 
 def _cut_at_drops(lineages: Lineages) -> None:
     reason = lineages.reason.copy()
-    lineages.reason[Steps(lineages).spikes()] = Reason.SPIKE
-    lineages.reason[Steps(lineages).end_spikes()] = Reason.SPIKE
-    drops = Steps(lineages).drops(expected=True)
+    drops = without_spikes(lineages).drops(expected=True)
     lineages.reason = reason  # whether spikes are fitted is for the quality rules to say
     divides = np.bincount(lineages.event, drops) > 0
     # A table of single cycles has next to no drops; anywhere else, a track's two ends are open.

@@ -4,14 +4,14 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
-from statistics import median
+from itertools import takewhile, zip_longest
+from statistics import mean, median
 
 from cellgrow.tables.values import MISSING, is_number, name_key, split_unit
 
 type Grid = list[list[str]]
 
-SAMPLE_ROWS = 500
+SAMPLE_ROWS = 250
 SPACES = " "
 _UNIT = re.compile(r"(sq\.? ?)?([µμunmc]?m|microns?|px|pixels?|fl)\^?[23²³]?|m?s|secs?|mins?|h|hrs?|d", re.I)
 
@@ -22,7 +22,7 @@ class Layout:
     units: list[str]
     start: int  # the first data row, from 0
     below_header: int  # rows of units or of other names, between the header and the data
-    has_numbers: bool
+    simulated: bool
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -34,7 +34,7 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def find_separator(lines: list[str]) -> str:
     """The separator that turns the most of a typical line into numbers."""
-    filled = [line for line in lines if line.strip(' \t,;|"') and not line.startswith("#")]
+    filled = [line for line in lines if line.strip(' \t,;|"') and not line.startswith(("#", "```"))]
     body = filled[len(filled) // 2 :][-20:]
     if not body:
         return ","
@@ -56,7 +56,7 @@ def find_separator(lines: list[str]) -> str:
 
 def is_comment(row: list[str]) -> bool:
     """Starts with #, and is not a data row whose first value is '#3' or '#N/A'."""
-    if not row or not row[0].startswith("#"):
+    if not row or not row[0].startswith(("#", "```")):
         return False
     is_value = row[0].casefold() in MISSING or re.fullmatch(r"#\d\w*", row[0])
     return not is_value
@@ -64,74 +64,100 @@ def is_comment(row: list[str]) -> bool:
 
 def find_layout(grid: Grid, wanted: Sequence[str] = (), spaced: bool = False) -> Layout:
     """The header is the row with the `wanted` names, or else the fullest row of text above the numbers."""
-    filled = [i for i, row in enumerate(grid) if any(row) and not is_comment(row)]
-    with_numbers = [grid[i] for i in filled if any(map(is_number, grid[i]))]
-    body = list(zip_longest(*with_numbers[len(with_numbers) // 2 :][-20:], fillvalue=""))
-    numeric = [
-        j
-        for j, cells in enumerate(body)
-        if 2 * sum(map(is_number, cells)) > sum(cell.casefold() not in MISSING for cell in cells)
-    ]
+    sample = _Sample(grid, spaced)
+    header = sample.row_naming(wanted)
+    if header is None:
+        start = sample.first_data_row()
+        header = sample.fullest_row_above(start)
+    if header is None:
+        names, below = [""] * max((len(grid[i]) for i in sample.filled if i >= start), default=0), []
+    else:
+        names = [" ".join(name.split()) for name in sample.names(header)]
+        below = list(takewhile(sample.is_subheader, [i for i in sample.filled if i > header][:4]))
+        start = max([header, *below]) + 1
+    units = [split_unit(name)[1] for name in names]
+    for i in below:
+        for j, cell in enumerate(grid[i][: len(names)]):
+            rest, unit = split_unit(f"({cell})" if _UNIT.fullmatch(cell) else cell)
+            units[j] = units[j] or ("" if rest else unit)
+    simulated = any(" ".join(row).startswith("# SIMULATED") for row in grid[: start + 1])
+    return Layout(names, units, start, len(below), simulated)
 
-    def is_data(i: int) -> bool:
-        cells = [grid[i][j] for j in numeric if j < len(grid[i])]
-        words = sum(cell.casefold() not in MISSING and not is_number(cell) for cell in cells)
-        labels = [
-            cell in seen for cell, seen in zip(grid[i], body, strict=False) if cell and not is_number(cell)
-        ]
-        return sum(map(is_number, cells)) > words or (bool(labels) and any(labels) and words <= 1)
 
-    def as_names(i: int) -> list[str]:
-        row = grid[i]
+class _Sample:
+    """A file's first rows. The last of them show what a data row looks like."""
+
+    def __init__(self, grid: Grid, spaced: bool) -> None:
+        self.grid, self.spaced = grid, spaced
+        self.filled = [i for i, row in enumerate(grid) if any(row) and not is_comment(row)]
+        with_numbers = [grid[i] for i in self.filled if any(map(is_number, grid[i]))]
+        columns = list(zip_longest(*with_numbers[len(with_numbers) // 2 :][-20:], fillvalue=""))
+        self.seen = [set(cells) for cells in columns]
+        self.width = sum(map(any, columns))
+        self.numeric = [j for j, cells in enumerate(columns) if sum(map(is_number, cells)) > _words(cells)]
+
+    def names(self, i: int) -> list[str]:
+        row = self.grid[i]
         if is_comment(row):  # as NumPy writes its header
             first = row[0].lstrip("# ")
-            row = row[1:] if spaced and not first else [first, *row[1:]]
-        return re.findall(r"[^\t(\[]+(?:\t?[(\[][^)\]]*[)\]])?", "\t".join(row)) if spaced else row
+            row = row[1:] if self.spaced and not first else [first, *row[1:]]
+        if self.spaced:  # a unit in brackets belongs to the word before it
+            return re.findall(r"[^\t(\[]+(?:\t?[(\[][^)\]]*[)\]])?", "\t".join(row))
+        return row
 
-    keys = {name_key(name) for name in wanted}
-    matches = [
-        sum(name_key(cell) in keys or name_key(split_unit(cell)[0]) in keys for cell in set(as_names(i)))
-        * (not is_comment(row) or len(as_names(i)) == len(body))
-        for i, row in enumerate(grid[:200] if keys else [])
-    ]
-    header: int | None
-    if any(matches):
-        header = max(range(len(matches)), key=lambda i: (matches[i], not is_comment(grid[i]), -i))
-    else:
-        runs = (i for n, i in enumerate(filled) if is_data(i) and _mostly(map(is_data, filled[n : n + 6])))
-        first = next(runs, len(grid))
-        # Lines such as "interval, 5" pass for data, but the row of names comes after them.
-        worded = [i for i in filled[:30] if not is_data(i) and len(set(grid[i]) - {""}) >= max(len(body), 2)]
-        first = next((i for i in filled if worded and i > worded[0] > first and is_data(i)), first)
-        above = [i for i in filled if i < first and not is_data(i)][-6:]
-        above += [
-            i for i in [first - 1] if i >= 0 and is_comment(grid[i]) and len(as_names(i)) == len(body) > 1
-        ]
-        header = max(above, key=lambda i: len(set(as_names(i)[: len(body) or None]) - {""}), default=None)
-        if header is not None and grid[header][0] and 2 * len(set(as_names(header)) - {""}) <= len(body):
-            return Layout([""] * len(body), [""] * len(body), first, 0, bool(numeric))  # only a title
-    if header is None:
-        width = max((len(grid[i]) for i in filled if is_data(i)), default=0)
-        return Layout([""] * width, [""] * width, next(filter(is_data, filled), 0), 0, bool(numeric))
+    def fullness(self, i: int) -> int:
+        return len(set(self.names(i)[: len(self.seen) or None]) - {""})
 
-    names = [" ".join(name.split()) for name in as_names(header)]
-    below = [i for i in filled if i > header]
-    extra = []
-    for i in below[:4]:
-        cells = [grid[i][j] for j in numeric if j < len(grid[i])]
-        if is_data(i) or any(map(is_number, cells)) or all(cell.casefold() in MISSING for cell in cells):
-            break
-        if any(re.search(r"(^|\s)[\d.]+($|\s)", cell) for cell in cells):  # "about 12" is a faulty value
-            break
-        extra.append(i)
-    units = [split_unit(name)[1] for name in names]
-    for i in extra:
-        for j, cell in enumerate(grid[i][: len(names)]):
-            name, unit = split_unit(f"({cell})" if _UNIT.fullmatch(cell) else cell)
-            units[j] = units[j] or ("" if name else unit)
-    return Layout(names, units, max([header, *extra]) + 1, len(extra), bool(numeric))
+    def may_be_header(self, i: int) -> bool:
+        return not is_comment(self.grid[i]) or len(self.names(i)) == len(self.seen)
+
+    def measurements(self, i: int) -> list[str]:
+        return [cell for j, cell in enumerate(self.grid[i]) if j in self.numeric]
+
+    def is_data(self, i: int) -> bool:
+        """Has numbers where the data have them, or a label that the data have."""
+        cells = self.measurements(i)
+        pairs = zip(self.grid[i], self.seen, strict=False)
+        labelled = any(cell in seen and _words([cell]) for cell, seen in pairs)
+        return sum(map(is_number, cells)) > _words(cells) or (labelled and _words(cells) <= 1)
+
+    def is_subheader(self, i: int) -> bool:
+        cells = self.measurements(i)
+        faulty_value = len(cells) == 1 and any(map(is_number, cells[0].split()))  # "about 12"
+        if self.is_data(i) or faulty_value or any(map(is_number, cells)):
+            return False
+        return _words(cells) > 0 or _words(self.grid[i]) == 0
+
+    def row_naming(self, wanted: Sequence[str]) -> int | None:
+        keys = set(map(name_key, wanted))
+        best: tuple[int, bool] = (0, True)
+        header = None
+        for i in filter(self.may_be_header, range(len(self.grid) if keys else 0)):
+            texts = [cell for cell in self.names(i) if not is_number(cell) or cell in wanted]
+            found = keys & {name_key(form) for cell in texts for form in (cell, split_unit(cell)[0])}
+            if (score := (len(found), not is_comment(self.grid[i]))) > best:
+                best, header = score, i
+            if best == (len(keys), True):
+                break
+        return header
+
+    def first_data_row(self) -> int:
+        filled = self.filled
+        # Lines such as "interval, 5" pass for data, but then the row of names is still to come.
+        worded = (n for n, i in enumerate(filled[:30]) if _words(self.grid[i]) >= max(self.width - 1, 2))
+        for n in range(next((n for n in worded if not self.is_data(filled[n])), 0), len(filled)):
+            if self.is_data(filled[n]) and mean(map(self.is_data, filled[n : n + 6])) > 0.6:
+                return filled[n]
+        return len(self.grid)
+
+    def fullest_row_above(self, start: int) -> int | None:
+        above = [i for i in self.filled if i < start and not self.is_data(i)][-6:]
+        if start and is_comment(self.grid[start - 1]) and self.may_be_header(start - 1) and self.width > 1:
+            above.append(start - 1)
+        header = max(above, key=self.fullness, default=None)
+        is_title = header is not None and self.grid[header][0] and 2 * self.fullness(header) <= self.width
+        return None if is_title else header
 
 
-def _mostly(answers: Iterable[bool]) -> bool:
-    given = list(answers)
-    return 3 * sum(given) >= 2 * len(given)
+def _words(cells: Iterable[str]) -> int:
+    return sum(cell.casefold() not in MISSING and not is_number(cell) for cell in cells)

@@ -62,6 +62,11 @@ class Lineages:
         begins = self.time[start]
         self.timed_by_age = bool(np.mean(begins <= self.typical(begins, q=0.1) + 1.5 * frame) >= 0.8)
 
+    def cycle(self, among: np.ndarray | bool = True, q: float = 0.5) -> np.ndarray:
+        """The typical duration, nudged so that no share of it ties with a whole number of frames."""
+        first, last, _ = self.span()
+        return self.typical(self.time[last] - self.time[first], among, q) * (1 + 1e-6)
+
     def split(self, at: np.ndarray, inferred: bool = False, numbered: bool = False) -> None:
         """Begin a daughter event at each marked row. Pieces are named 1, 2, ... if `numbered`."""
         old_start = firsts(self.event)

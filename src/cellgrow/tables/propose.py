@@ -17,11 +17,12 @@ from cellgrow.config import load_config
 from cellgrow.errors import InputError, SetupError
 from cellgrow.tables.check import check
 from cellgrow.tables.cutting import NOT_TRACKS, PER_CYCLE
-from cellgrow.tables.reading import find_files, read_file
+from cellgrow.tables.files import find_files, read_file
+from cellgrow.tables.formats import open_sheets
 from cellgrow.tables.roles import Choice, Name, Roles, words
-from cellgrow.tables.sheets import Sheet, open_sheets
+from cellgrow.tables.sheets import Sheet
 from cellgrow.tables.trees import EDGE_ENDS, SPOT_ID
-from cellgrow.tables.values import NO_LABEL, is_number, natural_key, to_labels, to_numbers
+from cellgrow.tables.values import NO_LABEL, decimal_mark, is_number, natural_key, to_labels, to_numbers
 
 type PathLikes = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -87,7 +88,7 @@ def _propose(files: list[str], home: Path) -> tuple[str, dict[str, Choice]]:
         raise InputError(
             f"{edges[0]} holds TrackMate's edges, which have no sizes.", "Give the spots file too."
         )
-    tables = [_data_sheets(books[name], name) for name in files]
+    tables = [_data_sheets(books[name]) for name in files]
     sheets = [sheet for table in tables for sheet in table]
     roles = _inspect(sheets)
     choices = roles.choices
@@ -133,12 +134,10 @@ def _propose(files: list[str], home: Path) -> tuple[str, dict[str, Choice]]:
     return "growth", choices
 
 
-def _data_sheets(sheets: list[Sheet], name: str) -> list[Sheet]:
+def _data_sheets(sheets: list[Sheet]) -> list[Sheet]:
     """The sheets that have the columns of the longest one."""
-    if len(sheets) == 1:
-        return sheets
-    if not (filled := [sheet for sheet in sheets if sheet.columns]):
-        raise InputError(f"{name}: no sheet has a table of numbers.", "Check that this is the right file.")
+    if len(filled := [sheet for sheet in sheets if sheet.columns]) < 2:
+        return filled or sheets[:1]
     longest = max(filled, key=lambda sheet: len(sheet.parse({0: True})))
     return [sheet for sheet in filled if sheet.columns == longest.columns]
 
@@ -182,11 +181,12 @@ def _typed(column: pd.Series, sheet: Sheet) -> np.ndarray:
     numeric = np.array([is_number(label) for label in labels.categories] + [False])[labels.codes]
     if numeric.sum() <= 0.8 * labels.notna().sum() or not numeric.any():
         return np.asarray(labels, dtype=object)
-    return to_numbers(
-        column.where(numeric),
-        sheet.decimal,
-        lambda row: f"{sheet.name}, {sheet.row_word} {column.index[row]}",
-    )
+    try:
+        # An ambiguous mark does not change which column is which; trying the config brings it up.
+        mark = sheet.decimal if sheet.decimal in (".", ",") else decimal_mark(labels.categories) or ","
+        return to_numbers(column.where(numeric), mark, str)
+    except InputError:
+        return np.asarray(labels, dtype=object)
 
 
 def _is_egg_table(roles: Roles, files: list[str]) -> bool:

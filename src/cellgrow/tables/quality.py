@@ -1,13 +1,11 @@
-"""Repairing wrong divisions, leaving out what is no growth measurement, and telling whole cycles from parts."""
+"""Repairing wrong divisions, leaving out what is not growth, and telling whole cycles from parts."""
 
 import numpy as np
 import pandas as pd
 
 from cellgrow.tables.lineages import Lineages
 from cellgrow.tables.reasons import Reason, counted
-from cellgrow.tables.steps import NOISE_SDS, SMALLEST_DROP, Steps
-
-_MAD_TO_SD = 1.4826
+from cellgrow.tables.steps import MAD_TO_SD, NOISE_SDS, SMALLEST_DROP, Steps, without_spikes
 
 
 def apply_rules(lineages: Lineages, exclude: bool) -> list[str]:
@@ -33,18 +31,9 @@ def _leave_out(lineages: Lineages, marked: np.ndarray, reason: Reason) -> None:
     events.loc[marked & (events.reason == 0), "reason"] = np.int8(reason)
 
 
-def _without_spikes(lineages: Lineages) -> Steps:
-    steps = Steps(lineages)
-    for find in (Steps.spikes, Steps.end_spikes):
-        if len(spikes := find(steps)):
-            lineages.reason[spikes] = Reason.SPIKE
-            steps = Steps(lineages)
-    return steps
-
-
 def _repair(lineages: Lineages) -> list[str]:
     notes = []
-    steps = _without_spikes(lineages)
+    steps = without_spikes(lineages)
     if (missed := steps.drops(expected=False)).any():
         lineages.split(missed, inferred=True)
         steps = Steps(lineages)
@@ -60,7 +49,7 @@ def _repair(lineages: Lineages) -> list[str]:
             f"{counted(doubtful, 'birth')} had no drop in size: used for growth rate, but not as births."
         )
     if missed.any() or joined.any():
-        steps = _without_spikes(lineages)
+        steps = without_spikes(lineages)
 
     events = lineages.events
     jumped = events.index.isin(steps.jumps())
@@ -75,7 +64,7 @@ def _false_divisions(lineages: Lineages, steps: Steps) -> tuple[np.ndarray, np.n
     """Withdraw the births with no drop in size. Returns them, and those that continue their mother."""
     events, (first, last, count) = lineages.events, lineages.span(kept=True)
     mother = events.mother.to_numpy().copy()
-    start, end = _log_ends(lineages)
+    start, end = steps.edges()
     gap = lineages.time[first] - lineages.time[last[mother]]
     drop = end[mother] - start + steps.event_rate[mother] * np.maximum(gap, 0)
     drop[(mother < 0) | (count == 0) | (count[mother] == 0)] = np.nan
@@ -84,8 +73,10 @@ def _false_divisions(lineages: Lineages, steps: Steps) -> tuple[np.ndarray, np.n
     # Only where divisions show as drops at all: not in cells that bud, or do not grow.
     usual = lineages.typical(drop, heir, q=0.6)
     noise = np.sqrt(2) * np.maximum(steps.event_noise, steps.event_noise[mother])
-    shows = usual > np.maximum(SMALLEST_DROP, 3 * lineages.typical(noise))
-    false = heir & shows & (drop < np.clip(3 * noise, usual / 3, usual / 2))
+    # False divisions crowd the low side, so the spread of true drops is taken from the high side.
+    spread = np.fmax(lineages.typical(drop, heir, q=0.9) - usual, 0.6 * noise)
+    limit = np.minimum(np.clip(3 * noise, usual / 3, usual / 2), np.maximum(usual - 4 * spread, noise))
+    false = heir & (usual > np.maximum(SMALLEST_DROP, 4 * noise)) & (drop < limit)
 
     first, last, _ = lineages.span()
     begins, ends = lineages.time[first], lineages.time[last]
@@ -94,9 +85,7 @@ def _false_divisions(lineages: Lineages, steps: Steps) -> tuple[np.ndarray, np.n
     # Trackers often pick up the second daughter a few frames late, and hang her on her sister.
     others = np.isin(mother, mother[false]) & ~continues
     delay = begins - begins[mother]
-    sister = (
-        others & ~false & ~false[mother] & (delay > 0) & (delay < lineages.typical(ends - begins, q=0.75) / 4)
-    )
+    sister = others & ~false & ~false[mother] & (delay > 0) & (delay < lineages.cycle(q=0.75) / 4)
     prompt = sister & (delay < 2.5 * events.frame.to_numpy()) & (events.born.to_numpy()[mother] == 1)
     events.loc[others, "born"] = prompt[others].astype(float)
     events.loc[others, "mother"] = np.where(sister, mother[mother], -1)[others]
@@ -106,7 +95,7 @@ def _false_divisions(lineages: Lineages, steps: Steps) -> tuple[np.ndarray, np.n
 def _deviation(lineages: Lineages, values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each value's distance from its condition's median, and that condition's robust sd."""
     off = values - lineages.typical(values, among)
-    return off, _MAD_TO_SD * lineages.typical(np.abs(off), among)
+    return off, MAD_TO_SD * lineages.typical(np.abs(off), among)
 
 
 def _log_ends(lineages: Lineages) -> tuple[np.ndarray, np.ndarray]:
@@ -118,7 +107,8 @@ def _log_ends(lineages: Lineages) -> tuple[np.ndarray, np.ndarray]:
 
 def _exceeds(lineages: Lineages, log_size: np.ndarray, unseen: pd.Series, seen: pd.Series) -> np.ndarray:
     upper = [lineages.typical(log_size, among.to_numpy(), q=0.75) for among in (unseen, seen)]
-    return upper[0] > upper[1] + 0.15
+    many = lineages.typical(seen.to_numpy(float), unseen | seen, q=0.8) > 0
+    return many & (upper[0] > upper[1] + 0.15)
 
 
 def _settle_ends(lineages: Lineages) -> None:
@@ -127,7 +117,7 @@ def _settle_ends(lineages: Lineages) -> None:
     kept, mother = events.reason.to_numpy() == 0, events.mother.to_numpy()
     (first, last, _), (first_kept, last_kept, _) = lineages.span(), lineages.span(kept=True)
     start, end, frame = time[first], time[last], events.frame.to_numpy()
-    cycle = lineages.typical(end - start, kept)
+    cycle = lineages.cycle(kept)
     # Across a long gap, the division may lie anywhere.
     blurred = (mother >= 0) & (start - end[mother] > np.fmax(3.5 * frame, 0.05 * cycle))
     events.loc[blurred & (events.born == 1), "born"] = np.nan
@@ -136,17 +126,26 @@ def _settle_ends(lineages: Lineages) -> None:
     birth, final = _log_ends(lineages)
     birth_off, birth_sd = _deviation(lineages, birth, kept & (events.born != 0).to_numpy())
     final_off, final_sd = _deviation(lineages, final, kept & (events.divided != 0).to_numpy())
-    short, stub = end - start < 0.75 * cycle, end - start < cycle / 3
-    late = stub | (short & (birth_off > np.maximum(3 * birth_sd, 0.2)))
-    early = stub | (short & (final_off < -np.maximum(3 * final_sd, 0.2))) | (final - birth < 0.1)
+    # The shorter an event, the less odd its size need be to give it away as part of a cycle.
+    sds = np.select([end - start < share * cycle for share in (0.5, 0.75)], [2, 3], np.nan)
+    stub = end - start < cycle / 3
+    late = stub | (birth_off > np.maximum(sds * birth_sd, 0.2))
+    early = stub | (final_off < -np.maximum(sds * final_sd, 0.2)) | (final - birth < 0.1)
     film = [events.condition, events.film]
     opens = start <= events.assign(t=start).groupby(film).t.transform("min").to_numpy() + frame / 2
     closes = end >= events.assign(t=end).groupby(film).t.transform("max").to_numpy() - frame / 2
     if not lineages.timed_by_age:
         late, early = late | opens, early | closes
     # Where other events show what a birth or a division looks like, the unseen ends must, as a group, match.
-    late |= _exceeds(lineages, birth, kept & ~late & events.born.isna(), kept & (events.born == 1))
-    early |= _exceeds(lineages, -final, kept & ~early & events.divided.isna(), kept & (events.divided == 1))
+    late |= _exceeds(
+        lineages, birth, kept & ~late & events.born.isna(), kept & (events.born == 1) & ~events.inferred
+    )
+    early |= _exceeds(
+        lineages,
+        -final,
+        kept & ~early & events.divided.isna(),
+        kept & (events.divided == 1) & ~events.index.isin(mother[events.inferred]),
+    )
     slack = np.fmin(2.5 * frame, 0.1 * cycle)
     events["born"] = np.where(events.born.isna(), ~late, events.born == 1) & ~(
         time[first_kept] - start > slack

@@ -1,10 +1,8 @@
 """The columns that a config names, gathered from all its files."""
 
-import glob
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +11,16 @@ from pandas.api.types import union_categoricals
 
 from cellgrow.config import Config, nearest_names
 from cellgrow.errors import InputError
-from cellgrow.tables.sheets import Sheet, frame_sheet, open_sheets, refuse_too_many
+from cellgrow.tables.files import find_files, read_file, short_labels
+from cellgrow.tables.formats import frame_sheet, open_sheets
+from cellgrow.tables.sheets import Sheet, refuse_too_many
 from cellgrow.tables.values import MISSING, NO_LABEL, name_key, natural_key, to_flags, to_labels, to_numbers
 
-MAX_BYTES = 4_000_000_000
+type Keys = dict[str, list[str | int]]
+
 PLACEHOLDERS = ("{file}", "{folder}", "{sheet}")
 _NUMBER_KEYS = ("time", "size")
+_VALUE_KEYS = (*_NUMBER_KEYS, "division")
 _GROUP_KEYS = ("condition", "group")  # where "none" and "NA" are names: no drug, nutrient agar
 _COLUMN_KEYS = (*_NUMBER_KEYS, *_GROUP_KEYS, "cell", "event", "division", "track", "parent")
 
@@ -36,7 +38,7 @@ class Reading:
     units: dict[str, str]
     simulated: bool
     sources: dict[str, str]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
     def place(self, row: int) -> str:
         return f"{self.places[self.origin.codes[row]]} {self.line[row]}"
@@ -51,111 +53,86 @@ def as_list[T](value: T | list[T] | None) -> list[T]:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-def find_files(patterns: Sequence[str], folder: Path) -> list[str]:
-    """The files that names and patterns stand for, relative to `folder` unless given in full."""
-    found: dict[Path, str] = {}
-    for pattern in patterns:
-        pattern = str(Path(pattern).expanduser()) if pattern.startswith("~/") else pattern
-        names = [pattern]
-        if not os.path.lexists(folder / pattern):
-            names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-            names = [name for name in names if not Path(name).name.startswith("~$")]  # Excel's lock files
-        files = [name for name in sorted(names, key=natural_key) if (folder / name).is_file()]
-        if not files:
-            beside = (folder / pattern).parent
-            remedy = f"Paths are relative to {folder.resolve()}."
-            if names:
-                remedy = f"For the files in a folder, write a pattern such as {pattern.rstrip('/')}/*.csv."
-            elif os.path.isdir(beside) and (others := sorted(glob.glob("*", root_dir=beside))):  # noqa: PTH112, PTH207
-                remedy += " " + nearest_names(Path(pattern).name, others)
-            raise InputError(f"No file matches {pattern!r}.", remedy)
-        for name in files:
-            found.setdefault((folder / name).resolve(), name)
-    if sum(path.stat().st_size for path in found) > MAX_BYTES:
-        raise InputError(
-            f"{patterns[0]}: over {MAX_BYTES / 1e9:g} GB, the most that one config may read.",
-            "Export only the columns that are needed, or fit the conditions separately.",
-        )
-    return list(found.values())
-
-
-def read_file(name: str, folder: Path, sources: dict[str, str]) -> bytes:
-    """A file's content, whose checksum is added to `sources`."""
-    try:
-        content = (folder / name).read_bytes()
-    except OSError as error:
-        raise InputError(f"{name}: cannot be read ({error.strerror}).", "Check its permissions.") from None
-    digest = hashlib.sha256(content).hexdigest()
-    if digest in sources.values():
-        twin = next(other for other in sources if sources[other] == digest)
-        raise InputError(f"{name} is a copy of {twin}, so its cells would count twice.", "Leave one out.")
-    sources[name] = digest
-    return content
-
-
-def read_table(
-    config: Config, table: pd.DataFrame | None, extra: dict[str, list[str | int]] | None = None
-) -> Reading:
+def read_table(config: Config, table: pd.DataFrame | None, extra: Keys | None = None) -> Reading:
     """Every column that [data] names, and the `extra` label columns."""
     data = config.data
     keys = {key: as_list(getattr(data, key)) for key in _COLUMN_KEYS} | (extra or {})
     keys = {key: columns for key, columns in keys.items() if columns}
     sources: dict[str, str] = {}
     sheets = [(frame_sheet(table), {})] if table is not None else _sheets(config, keys, sources)
-    pieces: dict[str, list[list]] = {key: [] for key in keys}
-    lines, places, origins, notes = [], [], [], []
-    units: dict[str, dict[str, tuple[str, str]]] = {key: {} for key in _NUMBER_KEYS}
-    titles, simulated = {}, data.simulated
+    parts: list[_Part] = []
     for sheet, fixed in sheets:
-        positions = _positions(sheet, keys, fixed)
-        frame = sheet.read({j: key not in _NUMBER_KEYS for (key, _), j in positions.items()})
-        for key, columns in keys.items():
-            pieces[key].append(
-                [
-                    _convert(sheet, frame, positions[key, column], key)
-                    if (key, column) in positions
-                    else pd.Categorical.from_codes(
-                        np.zeros(len(frame), "i1"), pd.Index([fixed[column]], object)
-                    )
-                    for column in columns
-                ]
-            )
-            if key in _NUMBER_KEYS:
-                j = positions[key, columns[0]]
-                titles[key] = sheet.columns[j]
-                if unit := "min" if frame[j].dtype.kind in "mM" else sheet.units[j]:
-                    units[key].setdefault(name_key(unit), (unit, sheet.name))
-        lines.append(frame.index.to_numpy())
-        places.append(f"{sheet.name}, {sheet.row_word}")
-        origins.append(fixed.get("origin", "all"))
-        notes += sheet.notes
-        simulated |= sheet.simulated
-        refuse_too_many(sum(map(len, lines)), sheet.name)
+        parts.append(_Part(sheet, keys, fixed))
+        refuse_too_many(sum(len(part.line) for part in parts), sheet.name)
 
-    values = {
-        key: np.concatenate([p[0] for p in pieces.pop(key)])
-        for key in (*_NUMBER_KEYS, "division")
-        if key in keys
-    }
-    labels = {
-        key: [union_categoricals(list(parts)) for parts in zip(*pieces[key], strict=True)] for key in pieces
-    }
-    origin = pd.Categorical.from_codes(
-        np.repeat(np.arange(len(lines)), [len(part) for part in lines]), origins
+    values, labels, units = {}, {}, {}
+    for key in keys:
+        columns = list(zip(*(part.columns[key] for part in parts), strict=True))
+        if key in _VALUE_KEYS:
+            values[key] = np.concatenate(columns[0])
+        else:
+            labels[key] = [union_categoricals(list(pieces)) for pieces in columns]
+    for key in parts[0].titles:
+        scale, stated = getattr(data, f"{key}_scale"), _common_unit(parts, key)
+        values[key] *= scale
+        units[key] = getattr(data, f"{key}_unit") or (stated if scale == 1 else "")
+    origin = np.repeat(np.arange(len(parts)), [len(part.line) for part in parts])
+    notes = [note for part in parts for note in part.notes]
+    reading = Reading(
+        values=values,
+        labels=labels,
+        origin=pd.Categorical.from_codes(origin, [part.origin for part in parts]),
+        line=np.concatenate([part.line for part in parts]),
+        places=[f"{part.name}, {part.row_word}" for part in parts],
+        titles=parts[0].titles,
+        units=units,
+        simulated=data.simulated or any(part.simulated for part in parts),
+        sources=sources,
+        notes=notes
+        if len(notes) <= 5
+        else [*notes[:4], f"Rows were skipped in {len(notes) - 4} more places."],
     )
-    reading = Reading(values, labels, origin, np.concatenate(lines), places, titles, {}, simulated, sources)
-    reading.notes = notes if len(notes) <= 5 else [*notes[:4], f"Likewise in {len(notes) - 4} more places."]
-    for key in titles:
-        stated, scale = list(units[key].values()), getattr(data, f"{key}_scale")
-        if len(stated) > 1:
-            raise InputError(
-                f"{key} is in {stated[0][0]} in {stated[0][1]}, but in {stated[1][0]} in {stated[1][1]}.",
-                "Convert the files to one unit.",
-            )
-        values[key] = values[key] * scale
-        reading.units[key] = getattr(data, f"{key}_unit") or (stated[0][0] if stated and scale == 1 else "")
     _check_labels(reading)
     return reading
+
+
+class _Part:
+    """What one sheet contributes. It keeps no reference to the sheet, which holds a whole file."""
+
+    def __init__(self, sheet: Sheet, keys: Keys, fixed: dict[str, str]) -> None:
+        positions = _positions(sheet, keys, fixed)
+        frame = sheet.read({j: key not in _NUMBER_KEYS for (key, _), j in positions.items()})
+
+        def column(key: str, name: str | int) -> np.ndarray | pd.Categorical:
+            if (key, name) in positions:
+                return _convert(sheet, frame, positions[key, name], key)
+            return pd.Categorical.from_codes(np.zeros(len(frame), "i1"), pd.Index([fixed[str(name)]], object))
+
+        self.columns = {key: [column(key, name) for name in names] for key, names in keys.items()}
+        numbers = {key: j for (key, _), j in positions.items() if key in _NUMBER_KEYS}
+        self.titles = {key: sheet.columns[j] for key, j in numbers.items()}
+        self.units = {
+            key: "min" if frame[j].dtype.kind in "mM" else sheet.units[j] for key, j in numbers.items()
+        }
+        self.line, self.origin = frame.index.to_numpy(), fixed.get("origin", "all")
+        self.name, self.row_word, self.notes, self.simulated = (
+            sheet.name,
+            sheet.row_word,
+            sheet.notes,
+            sheet.simulated,
+        )
+
+
+def _common_unit(parts: list[_Part], key: str) -> str:
+    stating = [part for part in parts if part.units[key]]
+    for part in stating:
+        first = stating[0]
+        if name_key(part.units[key]) != name_key(first.units[key]):
+            raise InputError(
+                f"{key} is in {first.units[key]} in {first.name}, but in {part.units[key]} in {part.name}.",
+                "Convert the files to one unit.",
+            )
+    return stating[0].units[key] if stating else ""
 
 
 def _sheets(config: Config, keys: dict[str, list], sources: dict[str, str]) -> Iterator[tuple[Sheet, dict]]:
@@ -166,7 +143,7 @@ def _sheets(config: Config, keys: dict[str, list], sources: dict[str, str]) -> I
     columns = [column for named in keys.values() for column in named if column not in PLACEHOLDERS]
     names = find_files(as_list(data.path), config.folder)
     paths = [Path(os.path.abspath(config.folder / name)) for name in names]  # noqa: PTH100
-    files, folders = _short_labels(paths, stems=True), _short_labels([path.parent for path in paths])
+    files, folders = short_labels(paths, stems=True), short_labels([path.parent for path in paths])
     for name, file, folder in zip(names, files, folders, strict=True):
         content = read_file(name, config.folder, sources)
         sheets = open_sheets(content, name, [c for c in columns if isinstance(c, str)], data.decimal)
@@ -174,16 +151,6 @@ def _sheets(config: Config, keys: dict[str, list], sources: dict[str, str]) -> I
         for sheet in chosen:
             origin = file if len(chosen) == 1 else sheet.tab if len(names) == 1 else f"{file}/{sheet.tab}"
             yield sheet, {"{file}": file, "{folder}": folder, "{sheet}": sheet.tab or file, "origin": origin}
-
-
-def _short_labels(paths: list[Path], stems: bool = False) -> list[str]:
-    """The fewest trailing parts of each path that tell them apart."""
-    bare = [path.with_suffix("") for path in paths] if stems else paths
-    bare = bare if len(set(bare)) == len(set(paths)) else paths
-    depth = 1
-    while len({path.parts[-depth:] for path in bare}) < len(set(bare)):
-        depth += 1
-    return ["/".join(path.parts[-depth:]) for path in bare]
 
 
 def _choose_sheets(sheets: list[Sheet], asked: list[str], columns: list, name: str) -> list[Sheet]:
@@ -197,7 +164,7 @@ def _choose_sheets(sheets: list[Sheet], asked: list[str], columns: list, name: s
     if len(fitting) > 1:
         raise InputError(
             f"{name}: the sheets {[sheet.tab for sheet in fitting]} all have the columns named.",
-            'Choose with sheet = "name" under [data], or list several; "{sheet}" can then be cell or condition.',
+            'Choose with sheet = "name" under [data], or list several and set condition = "{sheet}".',
         )
     return fitting or [max(sheets, key=lambda s: (sum(bool(s.matches(c)) for c in columns), len(s.columns)))]
 
@@ -207,11 +174,11 @@ def _positions(sheet: Sheet, keys: dict[str, list], fixed: dict) -> dict[tuple[s
         (key, column): sheet.find(column, key)
         for key, columns in keys.items()
         for column in columns
-        if column not in fixed or column not in PLACEHOLDERS or key in (*_NUMBER_KEYS, "division")
+        if column not in fixed or column not in PLACEHOLDERS or key in _VALUE_KEYS
     }
     for (key, _), j in positions.items():
         for (other, _), k in positions.items():
-            if j == k and key != other and key in (*_NUMBER_KEYS, "division", "parent"):
+            if j == k and key != other and key in (*_VALUE_KEYS, "parent"):
                 raise InputError(
                     f"{sheet.name}: {key} and {other} are both column {sheet.title(j)}.",
                     "Correct one of them.",
@@ -243,10 +210,10 @@ def _check_labels(reading: Reading) -> None:
                 )
             spellings: dict[str, str] = {}
             for code, label in enumerate(column.categories if key in _GROUP_KEYS else []):
-                if (first := spellings.setdefault(label.casefold(), label)) != label:
+                if (first := spellings.setdefault(name_key(label), label)) != label:
                     raise InputError(
                         f"{reading.place(int(np.argmax(column.codes == code)))}: {key} {label!r} differs from "
-                        f"{first!r} only in letter case.",
+                        f"{first!r} only in letter case, spacing or punctuation.",
                         "Spell them alike if they are the same, or give them clearly different names.",
                     )
 

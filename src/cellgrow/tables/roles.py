@@ -11,24 +11,30 @@ from cellgrow.tables.values import FLAGS, split_unit
 
 type Name = str | int
 
+# A label's name ends with what it labels: "cell id" is one, and "cell width" is not.
+_LABEL = r"\b({})s?( ?(id|no|nr|num|number|index|idx|name|label|type))*$"
 # For each role, patterns for the words of a column's name; an earlier pattern outranks a later one.
 _NAMES = {
     "time": [
-        r"\b(time|elapsed)\b(?! ?(point|step|index))|^(position )?t( (s|sec|min|h|hr))?$|^(minutes?|min|hours?|seconds?)$",
-        r"\b(frames?|slice|time ?(point|step|index)|age)\b",
+        r"^(time|t|position t)( (s|sec|min|h|hr))?$|^(min|minutes|hours|seconds)$",
+        r"\b(time|elapsed)\b(?! ?(point|step|index))",
+        r"\b(frames?|slice|time ?(point|step|index))\b",
+        r"\bage\b",
     ],
-    "size": [r"\b(areas?|length|len|volume|vol|size|mass)\b", r"\b(major|long axis|feret|pole to pole)\b"],
+    "size": [
+        r"^(cell )?(areas?|length|len|volume|vol|size|mass)( (um|px|fl)( [23])?)?$",
+        r"\b(areas?|length|len|volume|vol|size|(?<!of )mass)\b",
+        r"\b(major|long axis|feret|pole to pole)\b",
+    ],
     "parent": [r"\b(parent|mother)"],
     "condition": [
-        r"\b(condition|strain|treatment|medium|media|food|diet|genotype|drug|dose|temperature|group)\b"
+        _LABEL.format("condition|strain|treatment|medium|media|food|diet|genotype|drug|dose|group")
     ],
-    "event": [r"\b(event|cycle|generation|gen)\b"],
-    "place": [
-        r"\b(movie|position|pos|fov|field|lane|channel|chamber|trap|well|experiment|replicate|file)\b(?! [xyzt]$)"
-    ],
+    "event": [_LABEL.format("event|cycle|generation|gen")],
+    "place": [_LABEL.format("movie|position|pos|fov|field|lane|channel|chamber|trap|well|replicate|file")],
     "cell": [
-        r"\b(cell|bacterium|lineage|colony|track|trajectory|particle)\b",
-        r"\b(id|label|object|roi|egg|no)\b",
+        _LABEL.format("cell|bacterium|lineage|colony|track|trajectory|particle"),
+        _LABEL.format("id|label|object|roi|egg|no"),
     ],
     "division": [r"\b(div|divi\w+|birth|born|flag)\b"],
 }
@@ -56,12 +62,8 @@ class Roles:
         self.distinct = table.nunique()
         self.free: list[Name] = [name for name in table.columns if self.distinct[name] > 0]
         self.numbers = [n for n in self.free if table[n].dtype.kind == "f" and self.distinct[n] > 2]
-        self.labels = [
-            n
-            for n in self.free
-            if (table[n].dtype.kind != "f" or (table[n].dropna() % 1 == 0).all())
-            and self.distinct[n] <= 0.6 * len(table)
-        ]
+        repeated = [name for name in self.free if self.distinct[name] <= 0.6 * len(table)]
+        self.labels = [n for n in repeated if self.distinct[n] <= 12 or not _has_fractions(table[n])]
 
     def named(self, role: str, among: list[Name]) -> list[Name]:
         """The unclaimed columns whose names best suit a role."""
@@ -116,11 +118,11 @@ class Roles:
             self.table.groupby([self.origin, *(self.table[n] for n in key)], dropna=False).ngroup().to_numpy()
         )
 
-    def repeats(self, key: list[Name]) -> bool:
-        """Whether a time occurs twice in rows that share the key."""
+    def repeats(self, key: list[Name], share: float = 0.01) -> bool:
+        """Whether more than this share of rows repeat a time within their key."""
         pairs = pd.DataFrame({"track": self.tracks(key), "time": self.table[self.choices["time"].value]})
         labelled = self.table[key].notna().all(axis=1)
-        return bool(pairs[labelled].dropna().duplicated().mean() > 0.01)
+        return bool(pairs[labelled].dropna().duplicated().mean() > share)
 
     def size_by_shape(self, key: list[Name]) -> None:
         """A size is positive, and grows in small steps; where it falls, it falls far."""
@@ -150,61 +152,53 @@ class Roles:
         self.claim("size", sizes, why, list(dict.fromkeys(totals)))
 
     def lineage_key(self) -> list[Name]:
-        """Choose condition, cell, and event or track and parent, by name. Returns what identifies a track."""
-        varying = [name for name in self.labels if self.distinct[name] > 1]
-        flags = self.flag_columns()
-        parents = self.named("parent", [n for n in self.free if n not in self.named("division", flags)])
-        ids = [name for name in varying if name not in self.named("division", flags)]
-        key: list[Name] = []
-        for parent in parents:
-            values = self.table[parent].dropna().drop_duplicates()
-            tracks = [
-                n
-                for n in self.named("cell", [n for n in ids if n != parent])
-                if values.isin(self.table[n]).mean() >= 0.5
-            ]
-            tracks = [n for n in tracks if self.distinct[n] > self.distinct[parent] - 2]
-            if tracks and len(values) > 1:
-                track = max(tracks, key=lambda name: values.isin(self.table[name]).mean())
-                self.claim("track", [track], "The parent ids are found in this column.")
-                self.claim("parent", [parent], "By its name. Each tree's founder counts as one cell.")
-                key = [track]
-                break
-        if conditions := self.named("condition", varying):
+        """Choose condition, cell, and event or track and parent. Returns what identifies a track."""
+        flags = self.named("division", self.flag_columns())
+        ids = [name for name in self.labels if self.distinct[name] > 1 and name not in flags]
+        key = self._track(ids, [name for name in self.free if name not in flags])
+        if conditions := self.named("condition", ids):
             self.claim("condition", conditions, "By its name. Each condition gets its own population.")
         if not key and (events := self.named("event", ids)):
-            key = [max(events, key=lambda name: self.distinct[name])]
+            key = [max(events, key=self.distinct.get)]
             self.claim("event", key, "By its name.", [name for name in events if name not in key])
-        cells = self.named("place", ids)
-        if "track" not in self.choices:
-            own = sorted(
-                self.named("cell", [n for n in ids if n not in cells]), key=lambda n: self.distinct[n]
-            )
-            cells += own[:1]
-            for name in own[1:]:
-                if self.repeats([*conditions, *cells, *key]):
-                    if key:
-                        cells.append(name)
-                    else:
-                        key = [name]
-                        self.claim("event", key, "Each of these is one track within a larger family.")
-        why = "By name."
+        places = self.named("place", ids)
+        own = [] if "track" in self.choices else self.named("cell", [n for n in ids if n not in places])
+        own.sort(key=self.distinct.get)
+        cells = own[:1]
+        if not (own or "track" in self.choices) or self.repeats([*conditions, *cells, *key], 0):
+            cells = [*places, *cells]
+        for finer in own[1:]:
+            if self.repeats([*conditions, *cells, *key]) and key:
+                cells.append(finer)
+            elif self.repeats([*conditions, *cells, *key]):
+                key = [finer]
+                self.claim("event", key, "Each of these is one track within a larger family.")
+        why = "Track ids start again with each of these." if "track" in self.choices else "By its name."
         if self.repeats([*conditions, *cells, *key]):
             unused = [name for name in ids if name in self.free and name not in cells]
             fixes = [name for name in unused if not self.repeats([*conditions, *cells, *key, name])]
             if len(fixes) != 1:
                 candidates = [[*cells, name] if cells else name for name in fixes or unused]
-                self.ask(
-                    "cell", "Times repeat, so some column or columns must tell the cells apart.", candidates
-                )
+                self.ask("cell", "Times repeat, so some columns must tell the cells apart.", candidates)
                 return [*conditions, *cells, *key]
             cells += fixes
-            why = f"Without {fixes[0]!r}, the only column that tells them apart, rows would share a time."
+            why = f"Times repeat, and only {fixes[0]!r} tells those rows apart."
         if cells:
-            self.claim(
-                "cell", cells, why + (" Ids need only be unique within it." * ("track" in self.choices))
-            )
+            self.claim("cell", cells, why)
         return [*conditions, *cells, *key]
+
+    def _track(self, ids: list[Name], among: list[Name]) -> list[Name]:
+        """Choose a parent column by its name, and the track column as the one that its values point into."""
+        for parent in self.named("parent", among):
+            values = self.table[parent].dropna().drop_duplicates()
+            tracks = [name for name in ids if name != parent and self.named("cell", [name])]
+            found = {name: values.isin(self.table[name]).mean() for name in tracks}
+            track = max(found, key=lambda name: (found[name], -self.distinct[name]), default=None)
+            if track is not None and found[track] >= 0.5 and not _has_fractions(values):
+                self.claim("track", [track], "The parent ids are found in this column.")
+                self.claim("parent", [parent], "By its name. Each tree's founder counts as one cell.")
+                return [track]
+        return []
 
     def flag_columns(self) -> list[Name]:
         few = [name for name in self.free if 0 < self.distinct[name] <= 2]
@@ -245,6 +239,10 @@ class Roles:
         return [
             name for name in few if self.table[name].dtype.kind != "f" and name not in self.flag_columns()
         ]
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column % 1 > 0).any())
 
 
 def _flag(value: object) -> bool | None:

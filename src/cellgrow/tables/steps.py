@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from cellgrow.tables.lineages import Lineages, firsts, quantile_by
+from cellgrow.tables.reasons import Reason
 
 # In log size, the least that counts, however clean the data.
 SMALLEST_SPIKE = 0.1
 SMALLEST_DROP = 0.22
 NOISE_SDS = 5.0
 _FRAMES_FOR_OWN_SCALE = 10
-_MAD_TO_SD = 1.4826
+MAD_TO_SD = 1.4826
 
 
 class Steps:
@@ -22,6 +23,14 @@ class Steps:
 
     def __init__(self, lineages: Lineages) -> None:
         self.lineages = lineages
+        self._take_rows()
+        own, usual = self._medians(self.step / self.dt)
+        self.event_rate = np.nan_to_num(np.where(self.count >= _FRAMES_FOR_OWN_SCALE, own, usual))
+        self._fastest = np.fmax(np.abs(usual), np.abs(self.event_rate))
+        self.event_noise = self._noise(self.step)
+
+    def _take_rows(self) -> None:
+        lineages = self.lineages
         self.rows = np.flatnonzero((lineages.reason == 0) & (lineages.size > 0))
         self.event, self.size = lineages.event[self.rows], lineages.size[self.rows]
         self.time, self.log = lineages.time[self.rows], np.log(self.size)
@@ -31,12 +40,27 @@ class Steps:
         # From the previous frame; NaN at an event's first.
         self.dt = np.where(self.first, np.nan, np.diff(self.time, prepend=0))
         self.step = np.where(self.first, np.nan, np.diff(self.log, prepend=0))
-        own, usual = self._medians(self.step / self.dt)
-        self.event_rate = np.nan_to_num(np.where(self.count >= _FRAMES_FOR_OWN_SCALE, own, usual))
-        self.rate = self.event_rate[self.event]
-        # Cells speed up and slow down: each limit is widened by one frame's growth.
-        self.growth = np.nan_to_num(np.fmax(np.abs(usual[self.event]), np.abs(self.rate)) * self.dt)
-        self.event_noise = self._noise(self.step)
+
+    def leave_out(self, spikes: np.ndarray) -> None:
+        """Mark these rows. Each event's rate and noise are medians, and stand."""
+        if len(spikes):
+            self.lineages.reason[spikes] = Reason.SPIKE
+            self._take_rows()
+            for per_row in ("rate", "growth", "noise", "level", "_lasting_step"):
+                self.__dict__.pop(per_row, None)
+
+    @cached_property
+    def rate(self) -> np.ndarray:
+        return self.event_rate[self.event]
+
+    @cached_property
+    def growth(self) -> np.ndarray:
+        """Since the previous frame. Cells speed up and slow down, so each limit is widened by this."""
+        return np.where(self.first, 0, self._fastest[self.event] * self.dt)
+
+    @cached_property
+    def _noise_in_size(self) -> np.ndarray:
+        return self._noise(np.where(self.first, np.nan, np.diff(self.size, prepend=0)))
 
     def _medians(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         own = quantile_by(values, self.event, len(self.count))
@@ -46,15 +70,14 @@ class Steps:
         """Each event's noise sd, from how far frames lie off the line through their neighbours."""
         share = self.dt / (self.dt + np.roll(self.dt, -1))
         off = step - share * (step + np.roll(step, -1))
-        own, usual = self._medians(_MAD_TO_SD * np.abs(off) / np.sqrt(1 + share**2 + (1 - share) ** 2))
+        own, usual = self._medians(MAD_TO_SD * np.abs(off) / np.sqrt(1 + share**2 + (1 - share) ** 2))
         return np.nan_to_num(np.where(self.count >= _FRAMES_FOR_OWN_SCALE, np.fmax(own, usual), usual))
 
     @cached_property
     def noise(self) -> np.ndarray:
         """Per row, in log size. Noise may be constant in size or in log size: the larger is taken."""
-        absolute = self._noise(np.where(self.first, np.nan, np.diff(self.size, prepend=0)))
         level = np.exp(_median_of_three(self._near(self.log, -1), self.log, self._near(self.log, 1)))
-        return np.maximum(self.event_noise[self.event], absolute[self.event] / level)
+        return np.maximum(self.event_noise[self.event], self._noise_in_size[self.event] / level)
 
     @cached_property
     def level(self) -> np.ndarray:
@@ -80,7 +103,8 @@ class Steps:
         limit = np.maximum(SMALLEST_SPIKE, NOISE_SDS * self.noise) + np.maximum(
             self.growth, np.roll(self.growth, -1)
         )
-        return self.rows[off > limit]
+        # A spike goes away again; a newborn's fast first step does not.
+        return self.rows[(off > limit) & (off > np.minimum(np.abs(d - a), np.abs(c - b)))]
 
     def end_spikes(self) -> np.ndarray:
         """First and last frames outside everything that the next two frames could lead to."""
@@ -115,14 +139,24 @@ class Steps:
         after = _median_of_three(level, self._near(level, 1), self._near(level, 2))
         return _median_of_three(np.nan_to_num(self.step - self.rate * self.dt), after - before, np.zeros(1))
 
+    def edges(self) -> np.ndarray:
+        """Each event's log size at its first and at its last frame, averaged over three frames if it has six."""
+        edges = np.full((2, len(self.count)), np.nan)
+        for edge, ends, inward in zip(edges, (self.first, self.last), (1, -1), strict=True):
+            end = np.flatnonzero(ends)
+            stride = inward * (self.count[self.event[end]] >= 6)
+            mean = (self.level[end] + self.level[end + stride] + self.level[end + 2 * stride]) / 3
+            edge[self.event[end]] = self.log[end] + mean - self.level[end]
+        return edges
+
     def _step_limit(self) -> np.ndarray:
         return np.maximum(
             SMALLEST_DROP, NOISE_SDS * np.sqrt(2) * np.minimum(self.noise, np.roll(self.noise, 1))
         )
 
     def drops(self, expected: bool) -> np.ndarray:
-        """Marks the first row after each division. Where they are `expected`, noise cannot hide a halving."""
-        limit = np.minimum(self._step_limit(), 0.4) if expected else self._step_limit()
+        """Marks the first row after each division. If they are `expected`, noise cannot hide a halving."""
+        limit = np.minimum(self._step_limit(), 0.33) if expected else self._step_limit()
         dropped = (self._lasting_step < -limit) & (self.step < -SMALLEST_DROP / 2)
         dropped &= ~np.roll(dropped, 1)  # a drop spread over two frames is one division
         marks = np.zeros(len(self.lineages.event), bool)
@@ -132,6 +166,14 @@ class Steps:
     def jumps(self) -> np.ndarray:
         """The events in which size leaps and stays up, as when two cells are segmented as one."""
         return np.unique(self.event[self._lasting_step > self._step_limit() + 2 * self.growth])
+
+
+def without_spikes(lineages: Lineages) -> Steps:
+    """Mark the spikes in `lineages`, and return the steps between the other rows."""
+    steps = Steps(lineages)
+    steps.leave_out(steps.spikes())
+    steps.leave_out(steps.end_spikes())
+    return steps
 
 
 def _median_of_three(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:

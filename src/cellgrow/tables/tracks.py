@@ -37,14 +37,14 @@ class Tracks:
         """A few lines on what was read and left out."""
         kept = self.events[self.events.excluded == ""]
         conditions = kept.condition.nunique()
-        return [
-            f"Read {counted(len(self.rows), 'SIMULATED row' if self.simulated else 'row')}, "
-            f"{f'{self.frame_interval:.4g} {self.time_unit}'.strip()} apart; kept {counted(len(kept), 'event')} "
-            f"({(kept.born & kept.divided).sum():,} from birth to division) of {counted(kept.cell.nunique(), 'cell')}"
-            + (f" in {conditions} conditions." if conditions > 1 else "."),
-            describe_reasons(self.exclusions()),
-            *self.notes,
-        ]
+        rows = counted(len(self.rows), "SIMULATED row" if self.simulated else "row")
+        interval = f"{self.frame_interval:.4g} {self.time_unit}".strip()
+        events = (
+            f"{counted(len(kept), 'event')} ({(kept.born & kept.divided).sum():,} from birth to division)"
+        )
+        cells = counted(kept.cell.nunique(), "cell") + f" in {conditions} conditions" * (conditions > 1)
+        read = f"Read {rows} (frame interval {interval}); kept {events} of {cells}."
+        return [read, describe_reasons(self.exclusions()), *self.notes]
 
 
 def load_tracks(config: Config, table: pd.DataFrame | None = None) -> Tracks:
@@ -66,8 +66,9 @@ def load_tracks(config: Config, table: pd.DataFrame | None = None) -> Tracks:
     )
     fitted = lineages.reason == 0
     if not fitted.any():
+        left_out = describe_reasons(count_reasons(rows.excluded, events.excluded))
         raise InputError(
-            f"{reading.name}: no event can be fitted. {describe_reasons(count_reasons(rows.excluded, events.excluded))}",
+            f"{reading.name}: no event can be fitted. {left_out}",
             "An event needs sizes in at least two frames. Check that [data] names the right columns.",
         )
     interval = float(np.median(np.diff(lineages.time[fitted])[np.diff(lineages.event[fitted]) == 0]))

@@ -5,9 +5,10 @@ import pandas as pd
 
 from cellgrow.config import Config
 from cellgrow.errors import InputError
+from cellgrow.tables.files import find_files, read_file
+from cellgrow.tables.formats import open_sheets
 from cellgrow.tables.lineages import Lineages, roots
-from cellgrow.tables.reading import Reading, as_list, find_files, read_file
-from cellgrow.tables.sheets import open_sheets
+from cellgrow.tables.reading import Reading, as_list
 from cellgrow.tables.values import natural_key, to_labels
 
 SPOT_ID = "ID"
@@ -89,7 +90,7 @@ def follow_edges(config: Config, reading: Reading) -> tuple[np.ndarray, list[str
     head = roots(previous)
     heads = np.flatnonzero((previous < 0) & ~spots.isna())
     names = np.asarray(spots[heads], dtype=object)
-    ranked = sorted(range(len(heads)), key=lambda i: natural_key(names[i]))
+    ranked = sorted(range(len(heads)), key=lambda i: natural_key(str(names[i])))
     stretch = np.full(len(time), -1)
     stretch[heads[ranked]] = np.arange(len(heads))
     stretch = stretch[head]
@@ -115,8 +116,8 @@ def _edge_rows(config: Config, reading: Reading, name: str, rows: np.ndarray) ->
     found = np.array([ids.get_indexer(np.asarray(to_labels(frame[j]), dtype=object)) for j in columns])
     if (lost := (found < 0).any(axis=0)).any():
         raise InputError(
-            f"{name}, {sheet.row_word} {frame.index[lost.argmax()]}: this edge joins a spot that is not among the "
-            f"spots ({lost.sum():,} of {len(lost):,} edges do).",
+            f"{name}, {sheet.row_word} {frame.index[lost.argmax()]}: this edge joins a spot that is "
+            f"not among the spots ({lost.sum():,} of {len(lost):,} edges do).",
             "Export both tables from the same TrackMate session, and list the files in the same order.",
         )
     return rows[found]

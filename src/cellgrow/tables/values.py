@@ -11,7 +11,7 @@ from cellgrow.errors import InputError
 
 type Place = Callable[[int], str]  # says where a column's nth value is, for messages
 
-NO_LABEL = frozenset({"", "nan", "#n/a", "<na>"})
+NO_LABEL = frozenset({"", "nan", "#n/a", "<na>", "nat"})
 MISSING = NO_LABEL | {"na", "n/a", "n.a.", "nd", "n.d.", "null", "none", "missing", "-", "–", "—", "--", "."}
 MISSING |= {"?", "inf", "-inf", "+inf", "infinity", "-infinity", "∞"}
 MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
@@ -20,8 +20,12 @@ FLAGS |= dict.fromkeys(["0", "false", "f", "no", "n", *MISSING], False)
 
 _NUMBER = re.compile(r"[-+−]?(\d+|\d{1,3}([.,' \xa0\u202f]\d{3})+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?")
 _GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in ".,"}
-_WHOLE = re.compile(r"-?\d+[.,]0*|-?\d([.,]\d+)?[eE]\+\d\d?")
+_WHOLE = re.compile(r"-?\d+(?!,000$)[.,]0*|-?\d([.,]\d+)?[eE]\+\d\d?")
 _BRACKETS = re.compile(r"[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
+
+
+_AMBIGUOUS = "could be a decimal mark or a thousands separator"
+_SAY_WHICH = 'Say which mark is the decimal one, with decimal = "," or decimal = "." under [data].'
 
 
 def is_number(text: str) -> bool:
@@ -39,7 +43,8 @@ def split_unit(name: str) -> tuple[str, str]:
     found = _BRACKETS.search(name)
     if not found:
         return name, ""
-    return name[: found.start()].strip(), found[1].strip().replace("^2", "²").replace("^3", "³")
+    unit = found[1].strip().replace("^2", "²").replace("^3", "³")
+    return name[: found.start()].strip(), unit.lower() if name.isupper() else unit
 
 
 def natural_key(label: str) -> tuple[list[str | int], str]:
@@ -57,11 +62,19 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return None
 
 
+def _may_be_thousands(column: pd.Series, decimal: str | None) -> bool:
+    return decimal == "?" and bool((column % 1 > 0).any())
+
+
 def to_numbers(column: pd.Series, decimal: str | None, place: Place) -> np.ndarray:
     """Floats, NaN where a value is missing. Any other text is an error."""
-    if column.dtype.kind in "iuf":
+    if column.dtype.kind in "iu" or (column.dtype.kind == "f" and not _may_be_thousands(column, decimal)):
         numbers = column.to_numpy(float, na_value=np.nan)
         return np.where(np.isfinite(numbers), numbers, np.nan)
+    if column.dtype.kind == "f":
+        row = int((column % 1 > 0).argmax())
+        raise InputError(f"{place(row)}: the point in {column.iloc[row]:.3f} {_AMBIGUOUS}.", _SAY_WHICH)
+    decimal = None if decimal == "?" else decimal
     codes, distinct = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
     typed = np.array([isinstance(value, float) for value in distinct], dtype=bool)
     numbers = np.full(len(distinct), np.nan)
@@ -80,9 +93,8 @@ def to_numbers(column: pd.Series, decimal: str | None, place: Place) -> np.ndarr
     remedy = "Correct it, or empty it to leave that row out. Units belong in the header."
     refuse(~text.map(is_number).astype(bool), "is not a number", remedy)
     decimal = decimal or decimal_mark(text[text.str.contains(",")]) or decimal_mark(text)
-    remedy = 'Say which mark is the decimal one, with decimal = "," or decimal = "." under [data].'
     if decimal is None:
-        refuse(text.str.contains(","), "could have a decimal comma or a thousands separator", remedy)
+        refuse(text.str.contains(","), f"has a comma that {_AMBIGUOUS}", _SAY_WHICH)
     point, other = (",", ".") if decimal == "," else (".", ",")
     grouped = text.str.fullmatch(rf"{_GROUPED[other]}(?:[{point}]\d*)?")
     stray = text.str.contains(other, regex=False) & ~grouped

@@ -51,6 +51,13 @@ def test_init_lists_candidates_where_it_cannot_tell(tmp_path):
     assert cellgrow.check(path)["events kept"].tolist() == [18]
 
 
+def test_init_does_not_take_per_frame_labels_for_tracks(tmp_path):
+    table = lineages(cells=12, cycles=1)[["cell", "time", "size"]].assign(size=lambda t: t["size"] * t.cell)
+    table = table.sample(frac=1, random_state=0)
+    path = propose(tmp_path, table.assign(label=table.groupby("time").cumcount()).drop(columns="cell"))
+    assert 'cell = "?"' in path.read_text()
+
+
 def test_init_overwrites_only_when_forced(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     TABLE.to_csv("a.csv")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tables.synthetic import assert_same, lineages, load
 
 import cellgrow
-from cellgrow.errors import InputError
+from cellgrow.errors import InputError, SetupError
 from cellgrow.tables import files, load_eggs, sheets
 
 NAMES = {"time": "time (min)", "size": "area (µm²)"}
@@ -32,6 +32,7 @@ SAVINGS = {
     "Excel Unicode text": CSV.replace(",", "\t").encode("utf-16"),
     "title": "Growth, day 3\ninterval,2\n\n" + CSV,
     "comments": f"# time (min), by hand\n{HEADER}\n# refocused\n{BODY}",
+    "many comments": "# setting\n" * 400 + CSV,
     "NumPy header": "# " + CSV.replace(",", " "),
     "R row names": TABLE.rename(index=str).to_csv(sep=" ", index_label=False, quoting=2),
     "unit row": f"time,area,cell,cycle\nmin,µm²,,\n{BODY}",
@@ -101,6 +102,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
         (CSV.replace("\n2.0,", "\nabout 2,", 1), r"line 3, column 'time \(min\)': 'about 2' is not a number"),
         (CSV.replace("\n2.0,", "\n2,0,", 1), "line 3: more values"),
         (CSV.replace("\n2.0,", "\n0.0,", 1), "line 3: time 0 occurs twice.*line 2"),
+        (CSV.replace("\n2.0,", "\n2.000.5,", 1), "line 3.*two decimal marks"),
         (CSV + '1,"2\n', "unclosed quote"),
     ],
 )
@@ -174,6 +176,18 @@ def test_files_that_cannot_be_pooled_are_refused(tmp_path, other, message):
         load([save(tmp_path, CSV), save(tmp_path, other, "b.csv")], time="time", size="area")
 
 
+@pytest.mark.parametrize("zero", [pd.Timestamp("2024-03-01 23:30"), pd.Timedelta(0)])
+def test_clock_times_become_minutes(tmp_path, zero):
+    clocked = TABLE.assign(**{NAMES["time"]: zero + pd.to_timedelta(TABLE[NAMES["time"]], "min")})
+    assert_same(load(save(tmp_path, clocked.to_csv().replace("0 days ", "")), **KEYS), load(TABLE, **KEYS))
+    assert cellgrow.load_config(cellgrow.init(tmp_path / "a.csv", tmp_path / "c.toml")).model == "growth"
+
+
+def test_times_of_day_that_pass_midnight_are_refused(tmp_path):
+    with pytest.raises(InputError, match="midnight"):
+        load(save(tmp_path, "time,size\n23:50:00,1\n23:55:00,2\n00:00:00,3\n"), cell=None)
+
+
 def test_a_dataframe_may_use_its_index_and_clock_times():
     table = lineages(cells=2, cycles=2)
     clocked = table.assign(time=pd.to_timedelta(table.time, "min")).set_index(["cell", "time"])
@@ -181,6 +195,12 @@ def test_a_dataframe_may_use_its_index_and_clock_times():
     tracks = load(clocked, event="cycle")
     assert np.array_equal(tracks.rows.time, table.time)
     assert (tracks.time_unit, tracks.simulated) == ("min", True)
+
+
+def test_more_rows_than_memory_holds_are_refused(monkeypatch):
+    monkeypatch.setattr(sheets, "_BYTES_PER_ROW", 10**15)
+    with pytest.raises(SetupError, match="GB of memory"):
+        load(TABLE, **KEYS)
 
 
 @pytest.mark.parametrize(("module", "limit"), [(sheets, "MAX_ROWS"), (files, "MAX_BYTES")])

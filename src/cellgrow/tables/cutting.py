@@ -11,12 +11,12 @@ from cellgrow.errors import InputError
 from cellgrow.tables import trees
 from cellgrow.tables.lineages import Lineages, firsts
 from cellgrow.tables.reading import Reading, as_list, combine
-from cellgrow.tables.reasons import Reason, size_reasons
+from cellgrow.tables.reasons import Reason, counted, size_reasons
 from cellgrow.tables.steps import without_spikes
 
 PER_CYCLE = re.compile(
     r"birth|newborn|doubling|at.?div|^[slav]_?[bd]($|[^a-z])|(^|[^a-z])(added|delta)[^a-z]"
-    r"|(^|[^a-z])(gen(eration)?|cycle|(inter)?div(ision)?).?(time|duration|size|len)",
+    r"|(^|[^a-z])(gen(eration)?|cycle|(inter)?div(ision)?|initial|final).?(time|duration|size|len)",
     re.I,
 )
 NOT_TRACKS = (
@@ -65,7 +65,7 @@ def cut(config: Config, reading: Reading) -> Cut:
     if not ((np.diff(key) > 0) | ((np.diff(key) == 0) & (np.diff(time[order]) > 0))).all():
         by_time = np.lexsort((time[order], key))
         order, key = order[by_time], key[by_time]
-    _refuse_repeats(reading, order, key, by_event=len(names) > 1)
+    _refuse_repeats(reading, order, key, "event" if len(names) > 1 else "cell")
 
     head = order[firsts(key)]
     events = pd.DataFrame(
@@ -120,7 +120,7 @@ def _scope(reading: Reading) -> list[pd.Categorical]:
     return [origin, *columns]
 
 
-def _refuse_repeats(reading: Reading, order: np.ndarray, key: np.ndarray, by_event: bool) -> None:
+def _refuse_repeats(reading: Reading, order: np.ndarray, key: np.ndarray, unit: str) -> None:
     time = reading.values["time"][order]
     repeats = np.flatnonzero((np.diff(key) == 0) & (np.diff(time) == 0))
     if len(repeats):
@@ -130,8 +130,8 @@ def _refuse_repeats(reading: Reading, order: np.ndarray, key: np.ndarray, by_eve
         if PER_CYCLE.search(reading.titles["time"]):
             remedy = f"{reading.titles['time']!r} looks like a table with one row per cycle. {NOT_TRACKS}"
         raise InputError(
-            f"{reading.place(other)}: time {time[repeats[0]]:g} occurs twice in one "
-            f"{'event' if by_event else 'cell'} (also at {reading.place(one)}; {len(repeats):,} repeats in all).",
+            f"{reading.place(other)}: time {time[repeats[0]]:g} occurs twice in one {unit} "
+            f"(also at {reading.place(one)}; {counted(len(repeats), 'repeat')} in all).",
             remedy,
         )
 

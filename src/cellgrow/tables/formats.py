@@ -84,7 +84,8 @@ def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str |
     if "\0" in text:
         raise InputError(f"{name}: not a text table or a workbook.", "Save it as CSV (UTF-8) or .xlsx.")
     refuse_too_many(text.count("\n") - SAMPLE_ROWS, name)
-    lines = text[:4_000_000].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+    sampled = SAMPLE_ROWS + text.count("\n#", 0, 200_000)
+    lines = text[:4_000_000].split("\n", sampled)[:sampled]
     separator = find_separator(lines)
     grid = [split_line(line, separator) for line in lines]
     found = find_layout(grid, wanted, spaced=separator == SPACES)

@@ -1,12 +1,9 @@
 """`cellgrow init`: a commented config for a set of files."""
 
-import glob
-import json
 import os
-import re
-import textwrap
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -21,8 +18,18 @@ from cellgrow.tables.files import find_files, read_file
 from cellgrow.tables.formats import open_sheets
 from cellgrow.tables.roles import Choice, Name, Roles, words
 from cellgrow.tables.sheets import Sheet
+from cellgrow.tables.toml_text import comment, relative, render
 from cellgrow.tables.trees import EDGE_ENDS, SPOT_ID
-from cellgrow.tables.values import NO_LABEL, decimal_mark, is_number, natural_key, to_labels, to_numbers
+from cellgrow.tables.values import (
+    NO_LABEL,
+    clock_kind,
+    decimal_mark,
+    is_number,
+    natural_key,
+    to_labels,
+    to_minutes,
+    to_numbers,
+)
 
 type PathLikes = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -41,8 +48,6 @@ _UNIT_WORDS = {
     },
     "size": {"um": "µm", "um 2": "µm²", "um 3": "µm³", "px": "px", "fl": "fL"},
 }
-_ORDER = ["path", "sheet", "edges", "time", "time_scale", "time_unit", "size", "size_scale", "size_unit"]
-_ORDER += ["group", "cell", "event", "division", "track", "parent", "condition"]
 
 
 def init(paths: PathLikes, out: str | PathLike[str] | None = None, force: bool = False) -> Path:
@@ -55,8 +60,8 @@ def init(paths: PathLikes, out: str | PathLike[str] | None = None, force: bool =
             f"{target} already exists.", "Choose another name with --out, or replace it with --force."
         )
     model, choices = _propose(_expand(paths), target.resolve().parent)
-    text = _render(model, choices)
-    text = _comment(_verdict(text, choices, target)) + "\n" + text
+    text = render(model, choices)
+    text = comment(_verdict(text, choices, target)) + "\n" + text
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(text, "utf-8")
@@ -98,7 +103,7 @@ def _propose(files: list[str], home: Path) -> tuple[str, dict[str, Choice]]:
         raise InputError(
             f"{files[0]} has one row per cell cycle, with columns such as {per_cycle[:3]}.", NOT_TRACKS
         )
-    choices["path"] = Choice(_relative(files, home), "Relative to this file.")
+    choices["path"] = Choice(relative(files, home), "Relative to this file.")
     folders = len({Path(name).resolve().parent for name in files})
     apart = "{folder}" if folders > 1 else "{sheet}" if len(tables[0]) > 1 else None
     if len(tables[0]) > 1:
@@ -118,7 +123,7 @@ def _propose(files: list[str], home: Path) -> tuple[str, dict[str, Choice]]:
             )
     if edges:
         choices["edges"] = Choice(
-            _relative(edges, home), "TrackMate's links. A spot with two onward links divides."
+            relative(edges, home), "TrackMate's links. A spot with two onward links divides."
         )
     _growth_roles(roles)
     if len(files) > 1 and not {"cell", "track", "edges"} & set(choices):
@@ -158,15 +163,15 @@ def _inspect(sheets: list[Sheet]) -> Roles:
             )
         names = shared
     parts: list[pd.DataFrame] = []
+    units = {name: first.units[first.matches(name)[0]] for name in names}
     for sheet in sheets:
         frame = sheet.read({sheet.matches(name)[0]: False for name in names})
         parts.append(pd.DataFrame({name: _typed(frame[sheet.matches(name)[0]], sheet) for name in names}))
+        units |= {name: "min" for name in names if clock_kind(frame[sheet.matches(name)[0]])}
         if sum(map(len, parts)) > _ROWS_INSPECTED:
             break
     origin = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    roles = Roles(
-        pd.concat(parts, ignore_index=True), origin, {n: first.units[first.matches(n)[0]] for n in names}
-    )
+    roles = Roles(pd.concat(parts, ignore_index=True), origin, units)
     if not roles.numbers:
         raise InputError(
             f"{first.name}: no column holds measurements.", "Sizes must be plain numbers, one a row."
@@ -177,6 +182,9 @@ def _inspect(sheets: list[Sheet]) -> Roles:
 def _typed(column: pd.Series, sheet: Sheet) -> np.ndarray:
     if column.dtype.kind in "iuf":
         return to_numbers(column, None, str)
+    if clock_kind(column):
+        with suppress(InputError):
+            return to_minutes(column, str)
     labels = to_labels(column, NO_LABEL)
     numeric = np.array([is_number(label) for label in labels.categories] + [False])[labels.codes]
     if numeric.sum() <= 0.8 * labels.notna().sum() or not numeric.any():
@@ -190,11 +198,12 @@ def _typed(column: pd.Series, sheet: Sheet) -> np.ndarray:
 
 
 def _is_egg_table(roles: Roles, files: list[str]) -> bool:
-    """No column is named as a time; is there anything else that could be one?"""
+    """No column of numbers is named as a time; is there anything else that could be one?"""
     others = [n for n in roles.numbers if n in roles.free and not roles.named("cell", [n])]
     others = [name for name in others if not roles.named("condition", [name])]
     mentions_eggs = any("egg" in words(text) for text in [Path(files[0]).name, *roles.table.columns])
-    return mentions_eggs or len(others) <= (0 if roles.settled("size") else 1)
+    untimed = len(others) <= (0 if roles.settled("size") else 1) and not roles.named("time", roles.free)
+    return mentions_eggs or untimed
 
 
 def _egg_roles(roles: Roles, apart: str | None) -> None:
@@ -231,6 +240,8 @@ def _growth_roles(roles: Roles) -> None:
     key = [] if "edges" in roles.choices else roles.lineage_key()
     if "size" not in roles.choices:
         roles.size_by_shape(key)
+    if roles.settled("size") and roles.settled("cell") and "track" not in roles.choices:
+        roles.doubt_untracked_labels(key)
     if roles.settled("size") and not {"event", "track", "edges"} & set(roles.choices):
         roles.cutting_by_drops(key)
 
@@ -248,40 +259,6 @@ def _units(roles: Roles, key: str) -> None:
         None, f"No unit is given. To convert {source}, multiply by:", [1.0]
     )
     roles.choices[f"{key}_unit"] = Choice(None, "", [unit])
-
-
-def _relative(files: list[str], home: Path) -> str | list[str]:
-    """The files as seen from `home`; a folder's worth of them as a pattern."""
-    names = [Path(os.path.relpath(Path(name).parent.resolve(), home), Path(name).name) for name in files]
-    listed = []
-    for folder, suffix in dict.fromkeys((name.parent, name.suffix) for name in names):
-        given = [name for name in names if (name.parent, name.suffix) == (folder, suffix)]
-        pattern = Path(glob.escape(str(folder)), f"*{glob.escape(suffix)}")
-        present = {path.name for path in Path(os.path.normpath(home / folder)).glob(pattern.name)}
-        listed += [pattern] if len(given) > 3 and present == {name.name for name in given} else given
-    return listed[0].as_posix() if len(listed) == 1 else [name.as_posix() for name in listed]
-
-
-def _toml(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for one control character."""
-    indent = 2 if isinstance(value, list) and len(str(value)) > 90 else None
-    return json.dumps(value, ensure_ascii=False, indent=indent).replace("\x7f", "\\u007f")
-
-
-def _comment(text: str) -> str:
-    lines = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", " ", text).split("\n")
-    return "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(line, 108))
-
-
-def _render(model: str, choices: dict[str, Choice]) -> str:
-    text = _comment("No column is a time, so each row is taken as one measured size." * (model == "egg_area"))
-    text += f'model = "{model}"\n\n[data]\n'
-    for key in filter(choices.__contains__, _ORDER):
-        choice = choices[key]
-        text += _comment(("TO FILL IN. " if choice.value == "?" else "") + choice.why)
-        text += "".join(_comment(f"{key} = {_toml(other)}") for other in choice.others)
-        text += "" if choice.value is None else f"{key} = {_toml(choice.value)}\n"
-    return text
 
 
 def _verdict(text: str, choices: dict[str, Choice], target: Path) -> str:

@@ -14,7 +14,17 @@ from cellgrow.errors import InputError
 from cellgrow.tables.files import find_files, read_file, short_labels
 from cellgrow.tables.formats import frame_sheet, open_sheets
 from cellgrow.tables.sheets import Sheet, refuse_too_many
-from cellgrow.tables.values import MISSING, NO_LABEL, name_key, natural_key, to_flags, to_labels, to_numbers
+from cellgrow.tables.values import (
+    MISSING,
+    NO_LABEL,
+    clock_kind,
+    name_key,
+    natural_key,
+    to_flags,
+    to_labels,
+    to_minutes,
+    to_numbers,
+)
 
 type Keys = dict[str, list[str | int]]
 
@@ -72,6 +82,8 @@ def read_table(config: Config, table: pd.DataFrame | None, extra: Keys | None = 
             values[key] = np.concatenate(columns[0])
         else:
             labels[key] = [union_categoricals(list(pieces)) for pieces in columns]
+    if parts[0].dated:
+        values["time"] -= np.nanmin(values["time"])
     for key in parts[0].titles:
         scale, stated = getattr(data, f"{key}_scale"), _common_unit(parts, key)
         values[key] *= scale
@@ -111,9 +123,8 @@ class _Part:
         self.columns = {key: [column(key, name) for name in names] for key, names in keys.items()}
         numbers = {key: j for (key, _), j in positions.items() if key in _NUMBER_KEYS}
         self.titles = {key: sheet.columns[j] for key, j in numbers.items()}
-        self.units = {
-            key: "min" if frame[j].dtype.kind in "mM" else sheet.units[j] for key, j in numbers.items()
-        }
+        self.units = {key: "min" if clock_kind(frame[j]) else sheet.units[j] for key, j in numbers.items()}
+        self.dated = "time" in numbers and clock_kind(frame[numbers["time"]]) == "date"
         self.line, self.origin = frame.index.to_numpy(), fixed.get("origin", "all")
         self.name, self.row_word, self.notes, self.simulated = (
             sheet.name,
@@ -191,8 +202,8 @@ def _convert(sheet: Sheet, frame: pd.DataFrame, j: int, key: str) -> np.ndarray 
         return f"{sheet.name}, {sheet.row_word} {frame.index[row]}, column {sheet.title(j)}"
 
     column = frame[j]
-    if key == "time" and column.dtype.kind in "mM":
-        column = (column - column.min() if column.dtype.kind == "M" else column) / pd.Timedelta(minutes=1)
+    if key == "time" and clock_kind(column):
+        return to_minutes(column, place)
     if key in _NUMBER_KEYS:
         return to_numbers(column, sheet.decimal, place)
     if key == "division":
@@ -212,8 +223,8 @@ def _check_labels(reading: Reading) -> None:
             for code, label in enumerate(column.categories if key in _GROUP_KEYS else []):
                 if (first := spellings.setdefault(name_key(label), label)) != label:
                     raise InputError(
-                        f"{reading.place(int(np.argmax(column.codes == code)))}: {key} {label!r} differs from "
-                        f"{first!r} only in letter case, spacing or punctuation.",
+                        f"{reading.place(int(np.argmax(column.codes == code)))}: {key} {label!r} differs "
+                        f"from {first!r} only in letter case, spacing or punctuation.",
                         "Spell them alike if they are the same, or give them clearly different names.",
                     )
 

@@ -18,7 +18,7 @@ _NAMES = {
     "time": [
         r"^(time|t|position t)( (s|sec|min|h|hr))?$|^(min|minutes|hours|seconds)$",
         r"\b(time|elapsed)\b(?! ?(point|step|index))",
-        r"\b(frames?|slice|time ?(point|step|index))\b",
+        r"\b(frames?|slice|image number|time ?(point|step|index))\b",
         r"\bage\b",
     ],
     "size": [
@@ -33,7 +33,7 @@ _NAMES = {
     "event": [_LABEL.format("event|cycle|generation|gen")],
     "place": [_LABEL.format("movie|position|pos|fov|field|lane|channel|chamber|trap|well|replicate|file")],
     "cell": [
-        _LABEL.format("cell|bacterium|lineage|colony|track|trajectory|particle"),
+        _LABEL.format("cell|bacterium|lineage|colony|track|trajectory|particle") + "|^track objects label",
         _LABEL.format("id|label|object|roi|egg|no"),
     ],
     "division": [r"\b(div|divi\w+|birth|born|flag)\b"],
@@ -163,6 +163,12 @@ class Roles:
             self.claim("event", key, "By its name.", [name for name in events if name not in key])
         places = self.named("place", ids)
         own = [] if "track" in self.choices else self.named("cell", [n for n in ids if n not in places])
+        # An id that never repeats is no track, and trying the config will say so.
+        own = own or [
+            n
+            for n in self.free
+            if not key and self.distinct[n] == len(self.table) and re.search(_NAMES["cell"][0], words(n))
+        ]
         own.sort(key=self.distinct.get)
         cells = own[:1]
         if not (own or "track" in self.choices) or self.repeats([*conditions, *cells, *key], 0):
@@ -199,6 +205,18 @@ class Roles:
                 self.claim("parent", [parent], "By its name. Each tree's founder counts as one cell.")
                 return [track]
         return []
+
+    def doubt_untracked_labels(self, key: list[Name]) -> None:
+        """Segmentation numbers its objects afresh in each frame. Along such a label, size leaps about."""
+        if not any(re.search(_NAMES["cell"][1], words(name)) for name in key[-1:]):
+            return
+        table, carries_on = self.ordered(key)
+        size = table[self.choices["size"].value]
+        if size.diff()[carries_on].abs().median() > 0.7 * size.std():
+            question = f"Size leaps about along {key[-1]!r}, which may not follow a cell from frame to frame."
+            self.ask(
+                "cell", question, [self.choices["cell"].value, *(n for n in self.labels if n in self.free)]
+            )
 
     def flag_columns(self) -> list[Name]:
         few = [name for name in self.free if 0 < self.distinct[name] <= 2]

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from cellgrow.config import nearest_names
-from cellgrow.errors import InputError
+from cellgrow.errors import InputError, SetupError
 from cellgrow.tables.values import name_key, split_unit
 
 MAX_ROWS = 50_000_000
+_BYTES_PER_ROW = 400  # at the peak of reading and cutting
 _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median|s\.?d\.?|std|stdev|sem|count", re.I)
 
 
@@ -92,8 +94,15 @@ def _summary_word(frame: pd.DataFrame) -> str:
 
 
 def refuse_too_many(rows: int, name: str) -> None:
+    remedy = "Fit the conditions separately, or keep fewer lineages."
     if rows > MAX_ROWS:
         raise InputError(
             f"{name}: more than {MAX_ROWS:,} rows, the most that one config may read.",
-            "Fit the conditions separately, or keep fewer lineages.",
+            remedy,
+        )
+    if rows * _BYTES_PER_ROW > (memory := psutil.virtual_memory().total):
+        raise SetupError(
+            f"{name}: {rows:,} rows need about {rows * _BYTES_PER_ROW / 1e9:.1f} GB of memory, "
+            f"and this machine has {memory / 1e9:.1f} GB.",
+            remedy,
         )

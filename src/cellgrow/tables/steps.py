@@ -140,7 +140,7 @@ class Steps:
         return _median_of_three(np.nan_to_num(self.step - self.rate * self.dt), after - before, np.zeros(1))
 
     def edges(self) -> np.ndarray:
-        """Each event's log size at its first and at its last frame, averaged over three frames if it has six."""
+        """Log size at each event's first and last frame, each from three frames if it has six."""
         edges = np.full((2, len(self.count)), np.nan)
         for edge, ends, inward in zip(edges, (self.first, self.last), (1, -1), strict=True):
             end = np.flatnonzero(ends)

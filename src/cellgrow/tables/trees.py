@@ -128,7 +128,8 @@ def link_spots(lineages: Lineages, stretch: np.ndarray, mothers: np.ndarray, sco
     events = lineages.events
     position = np.full(len(mothers) + 1, -1)
     position[stretch] = np.arange(len(events))
-    events["mother"] = position[mothers[stretch]]
+    mother, scope = position[mothers[stretch]], events.cell.to_numpy()
+    events["mother"] = np.where(scope[mother] == scope, mother, -1)
     events["born"] = (events.mother >= 0).astype(float)
     events["divided"] = events.index.isin(events.mother).astype(float)
     return _name_by_founder(lineages, scopes)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ FLAGS |= dict.fromkeys(["0", "false", "f", "no", "n", *MISSING], False)
 _NUMBER = re.compile(r"[-+−]?(\d+|\d{1,3}([.,' \xa0\u202f]\d{3})+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?")
 _GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in ".,"}
 _WHOLE = re.compile(r"-?\d+(?!,000$)[.,]0*|-?\d([.,]\d+)?[eE]\+\d\d?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DURATION = re.compile(r"(?:\d+ days?,? )?\d+:\d\d:\d\d(?:\.\d+)?")
 _BRACKETS = re.compile(r"[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
 
 
@@ -100,8 +103,35 @@ def to_numbers(column: pd.Series, decimal: str | None, place: Place) -> np.ndarr
     stray = text.str.contains(other, regex=False) & ~grouped
     refuse(stray, f"does not use the decimal mark {point!r}", "Use one decimal mark throughout.")
     bare = text.str.replace(rf"[ '{other}]", "", regex=True).str.replace(",", ".")
+    refuse(bare.str.count(r"\.") > 1, "has two decimal marks", "Correct it.")
     numbers[text.index] = [float(value) for value in bare]
     return np.where(np.isfinite(numbers), numbers, np.nan)[codes]
+
+
+def clock_kind(column: pd.Series) -> Literal["date", "duration"] | None:
+    """Whether times are written as 2024-03-01 14:05 or as 1:05:00, and not as plain numbers."""
+    known = column.head(100).dropna()
+    first = str(known.iloc[0]) if len(known) else ""
+    return "date" if _DATE.match(first) else "duration" if _DURATION.fullmatch(first) else None
+
+
+def to_minutes(column: pd.Series, place: Place) -> np.ndarray:
+    """Clock times in minutes; dates count from 1970."""
+    labels = to_labels(column)
+    texts = labels.categories
+    if clock_kind(column) == "date":
+        times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce") - pd.Timestamp(0, tz="UTC")
+    else:
+        times = pd.to_timedelta(texts.where(texts.str.fullmatch(_DURATION)), errors="coerce")
+    if times.hasnans:
+        row = int(np.argmax(labels.codes == times.isna().argmax()))
+        raise InputError(f"{place(row)}: {labels[row][:60]!r} is not a time.", "Write it like the others.")
+    minutes = np.asarray(times / pd.Timedelta(minutes=1))
+    if minutes.min() < 60 and 23 * 60 < minutes.max() < 24 * 60 and np.diff(np.sort(minutes)).max() > 120:
+        raise InputError(
+            f"{place(0)}: these times of day pass midnight.", "Give the date too, or elapsed time."
+        )
+    return np.append(minutes, np.nan)[labels.codes]
 
 
 def label_text(value: object) -> str:

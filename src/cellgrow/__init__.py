@@ -17,7 +17,15 @@ _HOMES = {
     "sample": "fitting.sample",
     "sample_files": "fitting.sample",
     "diagnose": "checks.diagnose",
+    "summary": "checks.summary",
+    "physiology": "checks.physiology",
+    "event_table": "checks.cycles",
+    "compare": "checks.compare",
+    "pointwise_loo": "checks.loo",
+    "residuals": "checks.residuals",
     "open_result": "results.store",
+    "prior": "reporting.before",
+    "shrinkage": "reporting.before",
 }
 __all__ = sorted(_HOMES)
 

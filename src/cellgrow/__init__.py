@@ -24,6 +24,8 @@ _HOMES = {
     "pointwise_loo": "checks.loo",
     "residuals": "checks.residuals",
     "open_result": "results.store",
+    "report": "reporting.report",
+    "figures": "reporting.report",
     "prior": "reporting.before",
     "shrinkage": "reporting.before",
 }

@@ -31,4 +31,6 @@ def write(name: str, table: pd.DataFrame, about: str) -> None:
 
 if __name__ == "__main__":
     write("simulated_eggs.csv", eggs(), "egg areas with the count and mean and sd of the real groups")
-    write("simulated_growth.csv", growth(), "two Caulobacter-like cells growing exponentially at 0.0062 per min")
+    write(
+        "simulated_growth.csv", growth(), "two Caulobacter-like cells growing exponentially at 0.0062 per min"
+    )

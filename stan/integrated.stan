@@ -7,16 +7,18 @@ functions {
 data {
   #include hierarchy/data.stan
 
-  // The polynomial's variables are standardised, and trusted up to `reach`.
+  // The polynomial's variables, which are standardised.
   int<lower=1> n_shared;
   array[n_shared] int<lower=1, upper=9> shared;  // positions in `hyper`
   vector<lower=0>[n_shared] shared_knee;         // if positive, the variable is log(hypot(value, knee))
   vector[n_shared] shared_centre;
   vector[n_shared] shared_scale;
-  matrix[n_shared, n_shared] whitening;          // undoes their correlation, to measure distance
   array[2] vector[n_cells] cell_centre;
   array[2] vector[n_cells] cell_scale;
+
+  // How far from the centre it is trusted.
   real<lower=0> reach;
+  vector[n_free] mirror;                         // the centre's image beyond the fold, in z_hyper
 
   // Monomials of the shared variables: the first is 1, each other an earlier one times a variable.
   int<lower=1> n_monomials;
@@ -40,24 +42,18 @@ transformed parameters {
 model {
   for (i in 1:n_free) target += prior_lpdf(hyper[free[i]] | hyper_prior[i]);
 
-  // A polynomial can turn upward far from where it was fitted, so beyond its reach it is made to fall.
   vector[n_shared] x = hyper[shared];
   for (i in 1:n_shared) if (shared_knee[i] > 0) x[i] = log(hypot(x[i], shared_knee[i]));
   x = (x - shared_centre) ./ shared_scale;
-  real radius = norm2(whitening * x);
-  if (radius > reach) {
-    x *= reach / radius;
-    target += -square(radius - reach);
-  }
   vector[n_cells] x_a0 = (tail(means_a0, n_cells) - cell_centre[1]) ./ cell_scale[1];
   vector[n_cells] x_k = (tail(means_k, n_cells) - cell_centre[2]) ./ cell_scale[2];
-  for (c in 1:n_cells) {
-    if (abs(x_a0[c]) > reach || abs(x_k[c]) > reach) {
-      real excess = fmax(abs(x_a0[c]), abs(x_k[c])) / reach;
-      x_a0[c] /= excess;
-      x_k[c] /= excess;
-      target += -square(reach * (excess - 1));
-    }
+
+  // Far from where it was fitted a polynomial can rise again, so there it is walled off. A chain that meets
+  // the wall diverges, which has the fit repeated about a better centre: it cannot cut the posterior unseen.
+  real distance = 0;
+  for (i in 1:n_free) if (free[i] <= 7) distance += square(fmin(abs(z_hyper[i]), abs(z_hyper[i] - mirror[i])));
+  if (distance > square(reach) || max(abs(x_a0)) > 2 * reach || max(abs(x_k)) > 2 * reach) {
+    target += negative_infinity();
   }
 
   vector[n_monomials] monomial;
@@ -72,11 +68,11 @@ model {
   for (i in 0:degree) {
     vector[n_cells] power = power_a0;
     for (j in 0:(degree - i)) {
+      if (j > 0) power = power .* x_k;
       if (i + j > 0) {
         target += dot_product(segment(weight, first, n_cells), power);
         first += n_cells;
       }
-      power = power .* x_k;
     }
     power_a0 = power_a0 .* x_a0;
   }

@@ -22,6 +22,7 @@ data {
   array[n_nodes] vector[n_events] node_age;
   array[n_nodes] vector[n_events] node_size;
   array[2] int<lower=1> n_terms;
+  real<lower=0> pad;
   array[2] vector[2] window;
   int<lower=1> n_weights;
   matrix[n_weights, n_terms[1] * n_terms[2]] mixing;
@@ -82,8 +83,8 @@ model {
   }
   vector[n_events] precision = exp(-2 * log_scale);
   real rho_share = rho * (1 - persistence) / (drift_limit - persistence);
-  vector[n_weights] mixed = mixing * to_vector(chebyshev(persistence / drift_limit, window[2], n_terms[2])
-                                               * chebyshev(rho_share, window[1], n_terms[1])');
+  vector[n_weights] mixed = mixing * to_vector(chebyshev(persistence / drift_limit, pad, window[2], n_terms[2])
+                                               * chebyshev(rho_share, pad, window[1], n_terms[1])');
   vector[n_weights] weights = zero[rep_array(1, n_weights)] + mixed;
 
   // Events: pooled_jacobian() in two dimensions. L L' is the posterior precision of (w_a0, w_k).

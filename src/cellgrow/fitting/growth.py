@@ -9,20 +9,23 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from cellgrow.engine.chains import Chains
 from cellgrow.engine.resources import require, usable_cores
 from cellgrow.fitting.effort import MOST_RUNS, Effort, curable
 from cellgrow.models.growth import compress, integrated
 from cellgrow.models.growth.coordinates import upper_draws
 from cellgrow.models.growth.integrated import Integrated
+from cellgrow.models.growth.model import Upper
 from cellgrow.models.growth.pilot import SKETCH_DRAWS, Sketch, sketch_posterior
 from cellgrow.models.growth.sampled import Sampled
 from cellgrow.models.growth.specify import Condition, Study
 from cellgrow.results.growth import ConditionFit, event_dtype
 
+type Route = Integrated | Sampled
+
 log = logging.getLogger("cellgrow")
 
 FEWEST_TO_INTEGRATE = 40  # events; fewer leave the posterior too wide for a polynomial
-_CHECKED_DRAWS = 24
 
 
 def first_program(condition: Condition, events: str) -> str:
@@ -57,79 +60,86 @@ def fit_condition(
     series, model = condition.series, condition.model
     integrate = first_program(condition, events) == Integrated.program
     runs: list[dict[str, Any]] = []
-    care = 0
+    route = None
     with threadpool_limits(1, "blas"):  # the work is split by blocks, and must not depend on the core count
         sketch = pilot = sketch_posterior(series, model, rng)
         while True:
-            compressed = compress.compress(series, model, sketch, care)
-            route = _route(compressed, sketch, integrate, rng)
-            if isinstance(route, Sampled):
-                values = 3 * series.n_events * effort.chains * effort.draws * effort.thin
-                require(
-                    24 * values,
-                    12 * values,
-                    Path(gettempdir()),
-                    label,
-                    "Lower [sampler] draws, or fit fewer events.",
-                )
+            if route is None:
+                compressed = compress.compress(series, model, sketch, care=_times(runs, "compression"))
+                route = _route(compressed, sketch, integrate, rng)
+            _require_room(route, effort, label)
             chains = effort.run(route.program, route.data, route.start, rng, label)
             upper = upper_draws(chains.variables, series.n_cells)
+            sketch = _sketch_of(route, upper, chains, rng)
+            errors, inexact = _test_short_cuts(route, upper, sketch)
 
-            # A few draws, spread over the chains, test the short cuts and sketch the next run if there is one.
-            some = rng.choice(upper.n_draws, SKETCH_DRAWS, replace=upper.n_draws < SKETCH_DRAWS)
-            picked = {
-                name: values[np.divmod(some, effort.draws)] for name, values in chains.variables.items()
-            }
-            sketch = Sketch(upper.take(some), route.events(upper.take(some), picked, rng))
-            checked = slice(_CHECKED_DRAWS)
-            errors = {
-                "compression": compressed.error(sketch.upper.take(checked), sketch.events.take(checked)),
-                "integration": route.error(sketch.upper.take(checked)),
-            }
-            limits = {"compression": compress.MAX_ERROR, "integration": integrated.MAX_ERROR}
-            inexact = {name for name in errors if not errors[name] <= limits[name]}
-            if not compressed.table.covers(model, upper.hyper):
-                inexact.add("compression")
+            # Drawing the events is the costly part, so it waits until all else has passed.
             last = len(runs) + 1 == MOST_RUNS
-
-            missed, worth_retrying = set(), True
-            if last or not inexact:
-                fit = ConditionFit(
-                    condition,
-                    upper,
-                    route.events(upper, chains.variables, rng, dtype),
-                    chains.stats,
-                    runs,
-                    route,
-                )
+            missed, worth_retrying = set(), bool(inexact)
+            if not inexact and chains.stats["diverging"].any():
+                missed, worth_retrying = {"divergences"}, True
+            if last or not worth_retrying:
+                drawn = route.events(upper, chains.variables, rng, dtype)
+                fit = ConditionFit(condition, upper, drawn, chains.stats, runs, route)
                 missed, worth_retrying = curable(fit.posterior(), chains.stats)
-            runs.append(
-                asdict(effort)
-                | {
-                    "events": route.name,
-                    "nodes": len(compressed.node_age),
-                    "fell_short": sorted(missed | inexact),
-                }
-                | {f"{name}_error": error for name, error in errors.items()}
-            )
+            record = {
+                "events": route.name,
+                "nodes": len(compressed.node_age),
+                "fell_short": sorted(missed | inexact),
+            }
+            runs.append(asdict(effort) | record | errors)
             if last or not worth_retrying:
                 return fit
+
             log.info("%s: fell short (%s); running again", label, ", ".join(runs[-1]["fell_short"]))
-            effort, care = effort.harder(missed), care + ("compression" in inexact)
-            integrate = (
-                isinstance(route, Integrated) and sum("integration" in run["fell_short"] for run in runs) < 2
-            )
-            if "integration" in inexact and (
-                not integrate or "rhat" in curable({"lp": chains.stats["lp"]}, chains.stats)[0]
-            ):
-                sketch = pilot  # draws from a wrong polynomial say less than it did
+            effort = effort.harder(missed)
+            if isinstance(route, Integrated) and not inexact:
+                route.recentre(sketch.upper)
+                continue
+            integrate = isinstance(route, Integrated) and _times(runs, "integration") < 2
+            if "integration" in inexact and "rhat" in curable({"lp": chains.stats["lp"]}, chains.stats)[0]:
+                sketch = pilot  # a chain was trapped, so these draws say less than the pilot did
+            route = None
+
+
+def _times(runs: list[dict[str, Any]], shortfall: str) -> int:
+    return sum(shortfall in run["fell_short"] for run in runs)
 
 
 def _route(
     compressed: compress.Compressed, sketch: Sketch, integrate: bool, rng: np.random.Generator
-) -> Integrated | Sampled:
-    for degree in (3, 4) if integrate else ():
-        route = Integrated(compressed, sketch.upper, degree, rng, usable_cores())
-        if route.error(sketch.upper.take(slice(_CHECKED_DRAWS))) < 0.7 * integrated.MAX_ERROR:
-            return route
-    return Sampled(compressed, sketch.upper, usable_cores())
+) -> Route:
+    if integrate and (route := Integrated(compressed, sketch.upper, usable_cores)).prepare(rng):
+        return route
+    return Sampled(compressed, sketch.upper, usable_cores)
+
+
+def _require_room(route: Route, effort: Effort, label: str) -> None:
+    series = route.compressed.tangent.series
+    columns = 4 * series.n_cells + 3 * series.n_events * isinstance(route, Sampled)
+    values = columns * effort.chains * effort.draws * effort.thin
+    require(
+        24 * values, 12 * values, Path(gettempdir()), label, "Lower [sampler] draws, or fit fewer events."
+    )
+
+
+def _sketch_of(route: Route, upper: Upper, chains: Chains, rng: np.random.Generator) -> Sketch:
+    """A few draws from all over the chains, to test the short cuts on and to steer the next run."""
+    some = rng.choice(upper.n_draws, SKETCH_DRAWS, replace=upper.n_draws < SKETCH_DRAWS)
+    place = np.unravel_index(some, chains.stats["lp"].shape)
+    picked = {name: values[place] for name, values in chains.variables.items()}
+    return Sketch(upper.take(some), route.events(upper.take(some), picked, rng))
+
+
+def _test_short_cuts(route: Route, upper: Upper, sketch: Sketch) -> tuple[dict[str, float], set[str]]:
+    """The measured errors in the log density, and the short cuts whose error is too large."""
+    compressed, checked = route.compressed, slice(integrated.CHECKED_DRAWS)
+    compression = compressed.error(sketch.upper.take(checked), sketch.events.take(checked))
+    covered = compressed.table.covers(compressed.tangent.model, upper.hyper)
+    integration = route.error(upper)
+    exact = {
+        "compression": covered and compression <= compress.MAX_ERROR,
+        "integration": integration <= integrated.MAX_ERROR,
+    }
+    errors = {"compression_error": compression, "integration_error": integration}
+    return errors, {name for name, fine in exact.items() if not fine}

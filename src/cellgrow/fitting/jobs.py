@@ -81,13 +81,13 @@ class Job:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.config.model_dump(mode="json", exclude_none=True, exclude_unset=False)
+        return self.config.model_dump(mode="json")
 
     @property
     def fingerprint(self) -> str:
         """Changes with the data, the config or the code; but adding a law leaves the others' alone."""
         settings = self.settings
-        del settings["growth"]["laws"]
+        settings.get("growth", {}).pop("laws", None)
         described = [settings, self.name, self.data.sources, self.data.simulated, cmdstan_version(), _code()]
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         for frame in (self.data.rows, *([self.data.events] if isinstance(self.data, Tracks) else [])):

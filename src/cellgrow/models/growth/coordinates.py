@@ -50,23 +50,36 @@ class Fold:
 def folds(model: Model, box: np.ndarray) -> dict[int, Fold]:
     """For each free hyperparameter, the map under which its boxed draws look most normal."""
 
-    def normality(fold: Fold, value: np.ndarray) -> float:
-        u = fold.coordinate(value)
-        stretch = np.log(fold.span * np.cosh(u)).mean()
-        return max(-np.log(u.std() + 1e-12), -np.log(np.sqrt((u**2).mean()) / 2)) - stretch
-
     def best(i: int) -> Fold:
-        middle = float(np.median(box[i]))
+        low, middle, high = np.quantile(box[i], [0.1, 0.5, 0.9])
         if i in (RHO, PERSISTENCE):
             return Fold(_INTERVAL, 1.0, -1.0) if middle > 0.5 else Fold(_INTERVAL)
         if i == GAMMA:
             return Fold(_REAL)
-        return max(
-            (Fold(_POSITIVE, 0.0, knee * middle) for knee in (0.1, 0.3, 1, 3)),
-            key=lambda fold: normality(fold, box[i]),
-        )
+        # Linear for a half-normal shape, whose high end is 2.4 medians; more logarithmic for a longer tail.
+        knee = 0.5 if low > 0.45 * middle else np.clip(3 * (2.8 * middle / high) ** 3, 0.3, 3)
+        return Fold(_POSITIVE, 0.0, float(knee * middle))
 
     return {i: best(i) for i in model.free}
+
+
+def widened(
+    model: Model, hyper: np.ndarray, widening: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """New draws of the hyperparameters, each wider by its own factor, and their squared distances in sds."""
+    box, count = model.boxed(hyper), len(widening)
+    maps = folds(model, box)
+    u = np.array([fold.coordinate(box[i]) for i, fold in maps.items()])
+    centre = u.mean(1, keepdims=True)
+    blur = (u - centre) @ rng.standard_normal((u.shape[1], count)) / np.sqrt(u.shape[1])
+    wide = centre + widening * (0.8 * (u - centre)[:, rng.integers(u.shape[1], size=count)] + 0.6 * blur)
+    result = np.zeros((len(HYPER), count))
+    result[list(maps)] = [fold.value(row) for fold, row in zip(maps.values(), wide, strict=True)]
+    folded = [
+        row if fold.support == _REAL else np.abs(row) for fold, row in zip(maps.values(), wide, strict=True)
+    ]
+    step = np.array(folded) - centre
+    return model.unboxed(result), (step * (np.linalg.pinv(np.cov(u)) @ step)).sum(0)
 
 
 def hierarchy_data(compressed: Compressed, upper: Upper) -> dict[str, Any]:
@@ -118,9 +131,10 @@ def _hyper_coordinates(model: Model, hyper: np.ndarray) -> dict[str, Any]:
         if clearance < 1.8:  # its posterior is one hump across the fold
             scale[place] = np.sqrt((u[place] ** 2).mean())
         else:
-            followed = place if clearance > 3.5 else 0
+            followed = place if clearance > 4.5 else 0
             centre[place], *slope[place, :followed] = _regress(u[place, None], u[:followed])[0]
             scale[place] = (u[place] - slope[place] @ u).std()
+    scale = np.clip(scale, 1e-6, 1)
     return {
         "free": np.add(order, 1),
         "hyper_prior": [model.priors[HYPER[i]].for_stan for i in order],
@@ -128,8 +142,12 @@ def _hyper_coordinates(model: Model, hyper: np.ndarray) -> dict[str, Any]:
         "hyper_edge": [maps[i].edge for i in order],
         "hyper_span": [maps[i].span for i in order],
         "hyper_centre": centre,
-        "hyper_scale": np.clip(scale, 1e-6, 1),
+        "hyper_scale": scale,
         "hyper_slope": slope,
+        "mirror": [
+            0 if maps[i].support == _REAL else -2 * u[place].mean() * bool(centre[place]) / scale[place]
+            for place, i in enumerate(order)
+        ],
     }
 
 

@@ -44,6 +44,11 @@ class Model:
     def cells_vary(self) -> bool:
         return "tau_k" in self.priors
 
+    @property
+    def pad(self) -> float:
+        """The finest scale on which the noise changes with the boxed rho and persistence, near their ends."""
+        return min(0.01, (1 - self.drift_limit) ** 2)
+
     def boxed(self, hyper: np.ndarray) -> np.ndarray:
         """With rho and persistence as shares of what the drift's limit leaves them, so each spans 0 to 1."""
         box = hyper.copy()

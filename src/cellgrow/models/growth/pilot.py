@@ -5,19 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cellgrow.models.growth.gaussian import Message, Pooled
 from cellgrow.models.growth.model import (
     GAMMA,
     HYPER,
     MU_SIGMA,
     PERSISTENCE,
     RHO,
+    SIGMA_A0,
+    SIGMA_K,
     Events,
     Model,
     Upper,
     curves,
 )
+from cellgrow.models.growth.noise import Whitening
 from cellgrow.models.growth.series import Series
-from cellgrow.models.growth.table import WHOLE_WINDOW, tabulate, window_around
+from cellgrow.models.growth.table import tabulate, window_around
 from cellgrow.models.growth.tangent import Collapsed, Reference, Tangent, rate_scale
 from cellgrow.models.laws import Law
 
@@ -50,9 +54,9 @@ def sketch_posterior(series: Series, model: Model, rng: np.random.Generator) -> 
 
 def _settle(series: Series, model: Model, rng: np.random.Generator) -> tuple[Tangent, np.ndarray, np.ndarray]:
     """The last tangent, the hyperparameters' mode under it, and a square root of their covariance."""
-    window, mode = WHOLE_WINDOW, None
-    stride = min(len(series.age) // _SCOUT_ROWS, series.n_events // 30)
-    if stride > 1 and model.correlated:  # tabulating the whole window is only cheap on a few events
+    window, mode = np.array([[-3.5, 3.5], [-3.5, 3.5]]), None  # it grows if the posterior lies beyond
+    stride = min(len(series.age) // _SCOUT_ROWS, series.n_events // 30, 12)
+    if stride > 1 and model.correlated:  # tabulating a wide window is only cheap on a few events
         _, mode, root = _settle(series.only(np.arange(series.n_events) % stride == 0), model, rng)
         window = window_around(model, _hyper(model, _scatter(mode, root, rng)), margin=0.5)
     gamma = float(_hyper(model, mode[:, None])[GAMMA, 0]) if mode is not None else float(model.law.shaped)
@@ -62,6 +66,8 @@ def _settle(series: Series, model: Model, rng: np.random.Generator) -> tuple[Tan
         residual = series.size - curves(series, model.law, reference.a0, reference.k, reference.gamma)
         columns = np.vstack([reference.slopes(series, model, series.event, series.age), residual])
         tangent = Tangent(series, model, reference, tabulate(series, model, columns, window, tolerance=1))
+        if model.law.shaped and mode is not None:
+            tangent = replace(tangent, tilt=_tilt(tangent, _hyper(model, mode[:, None])))
         before = _first_guess(tangent) if mode is None else mode
         mode, root = _climb(_density(tangent), before)
         reference = _step(tangent, _hyper(model, mode[:, None]))
@@ -96,6 +102,27 @@ def _step(tangent: Tangent, hyper: np.ndarray) -> Reference:
     return replace(
         old, a0=old.a0 + held * step_a0, k=old.k + held * step_k, gamma=float(gamma), freedom=freedom
     )
+
+
+def _tilt(tangent: Tangent, hyper: np.ndarray) -> float:
+    """As gamma moves, so do the slopes, and with them how much room each event's posterior has.
+
+    The effect is slight for one event, but the same for all: left out, it puts gamma many sds off.
+    """
+    series, model, step = tangent.series, tangent.model, 0.01
+    whiten = Whitening(series, hyper[RHO, 0], hyper[PERSISTENCE, 0])
+    both = np.tile(hyper, 2)
+    both[GAMMA] = tangent.reference.gamma + np.array([0, step])
+    collapsed = Collapsed(tangent, both)
+    events, precision = collapsed.descend(None)[1], np.exp(-2 * collapsed.log_scale[:, 0])
+    sd_a0 = model.a0_prior(series.born, 0.0, hyper[SIGMA_A0])[1]
+    room = []
+    for i, gamma in enumerate(both[GAMMA]):
+        moved = replace(tangent.reference, a0=events.a0[:, i], k=events.k[:, i], gamma=gamma)
+        by_a0, by_k = whiten(moved.slopes(series, model, series.event, series.age)[:2])
+        curvature = Message(*series.by_event(np.array([by_a0**2, by_a0 * by_k, by_k**2])), *np.zeros((3, 1)))
+        room.append(Pooled(curvature, sd_a0, hyper[SIGMA_K], precision).log_jacobian.sum())
+    return float(np.nan_to_num((room[1] - room[0]) / step, posinf=0, neginf=0))
 
 
 def _first_guess(tangent: Tangent) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The route on which NUTS samples every event: stan/<law>.stan."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cellgrow.models.growth.model import Events, Upper
 class Sampled:
     name = "sampled"
 
-    def __init__(self, compressed: Compressed, sketched: Upper, threads: int) -> None:
+    def __init__(self, compressed: Compressed, sketched: Upper, threads: Callable[[], int]) -> None:
         self.compressed, self.threads = compressed, threads
         tangent, table = compressed.tangent, compressed.table
         series, model, forms = tangent.series, tangent.model, tangent.table.forms
@@ -34,6 +35,7 @@ class Sampled:
             "node_age": compressed.node_age,
             "node_size": compressed.node_size,
             "n_terms": table.mixing.shape[1:],
+            "pad": model.pad,
             "window": table.window,
             "n_weights": len(table.mixing),
             "mixing": table.mixing.reshape(len(table.mixing), -1),
@@ -60,7 +62,7 @@ class Sampled:
         self, upper: Upper, variables: dict[str, np.ndarray], rng: np.random.Generator, dtype: type = float
     ) -> Events:
         """Stan writes only z, as writing a0, k and sigma too would take as long as sampling them."""
-        conditional = Conditional(self.compressed, upper, self.threads)
+        conditional = Conditional(self.compressed, upper, self.threads())
         z_sigma = chains_last(variables["z_sigma"]) if "z_sigma" in variables else 0.0
         estimate, precision = (part[:, None] for part in self.scale_estimate)
         log_scale = conditional.scales.place(estimate, precision, z_sigma)
@@ -72,4 +74,4 @@ class Sampled:
         return 0.0
 
     def log_likelihood(self, upper: Upper, dtype: type = float) -> np.ndarray:
-        return Conditional(self.compressed, upper, self.threads).log_likelihood(dtype=dtype)
+        return Conditional(self.compressed, upper, self.threads()).log_likelihood(dtype=dtype)

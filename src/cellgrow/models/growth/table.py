@@ -10,8 +10,6 @@ from cellgrow.models.growth.model import PERSISTENCE, RHO, Model
 from cellgrow.models.growth.noise import Whitening
 from cellgrow.models.growth.series import Series
 
-_EDGE = float(np.log(101))  # a share of 1, on the stretched scale
-WHOLE_WINDOW = np.array([[-_EDGE, _EDGE], [-_EDGE, _EDGE]])
 _MOST_TERMS = 65  # along each parameter
 _MOST_VALUES = 1e8
 
@@ -19,16 +17,20 @@ _MOST_VALUES = 1e8
 def _stretched(model: Model, hyper: np.ndarray) -> np.ndarray:
     """rho and persistence on a logit scale, which resolves both ends; as in stan/functions/noise.stan."""
     share = model.boxed(hyper)[[RHO, PERSISTENCE]]
-    return np.log((share + 0.01) / (1.01 - share))
+    return np.log((share + model.pad) / (1 + model.pad - share))
+
+
+def _whole_window(model: Model) -> np.ndarray:
+    return np.log(1 / model.pad + 1) * np.array([[-1, 1], [-1, 1]])
 
 
 def window_around(model: Model, hyper: np.ndarray, margin: float = 1.0) -> np.ndarray:
     """A window over the draws, with `margin` times their reach from the median beyond each end."""
     if not model.correlated:
-        return WHOLE_WINDOW
+        return _whole_window(model)
     low, middle, high = np.quantile(_stretched(model, hyper), [0, 0.5, 1], axis=1)
     ends = [low - margin * (middle - low + 1e-3), high + margin * (high - middle + 1e-3)]
-    return np.clip(np.transpose(ends), -_EDGE, _EDGE)
+    return np.clip(np.transpose(ends), *_whole_window(model)[0])
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Table:
 
     def covers(self, model: Model, hyper: np.ndarray) -> bool:
         low, high = self.window.T[:, :, None]
-        stretched = np.clip(_stretched(model, hyper), -_EDGE, _EDGE)
+        stretched = np.clip(_stretched(model, hyper), *_whole_window(model)[0])
         return bool(((low <= stretched) & (stretched <= high)).all())
 
     def weights(self, model: Model, hyper: np.ndarray) -> np.ndarray:
@@ -64,7 +66,10 @@ def tabulate(
 
     @cache
     def exact(*stretched: float) -> np.ndarray:
-        share = np.clip(1.02 / (1 + np.exp(-np.array(stretched))) - 0.01, 0, 1) * model.correlated
+        share = (
+            np.clip((1 + 2 * model.pad) / (1 + np.exp(-np.array(stretched))) - model.pad, 0, 1)
+            * model.correlated
+        )
         whiten = Whitening(series, *model.unboxed(share))
         white = whiten(columns)
         forms = [series.by_event(white[i] * white[j]) for i, j in zip(left, right, strict=True)]
@@ -75,10 +80,9 @@ def tabulate(
         unit = np.sin(np.pi * np.linspace(-0.5, 0.5, count))  # doubling the count keeps the old ones
         return np.round(window[axis].mean() + unit * np.ptp(window[axis]) / 2, 13)
 
-    central = exact(nodes(0, 3)[1], nodes(1, 3)[1])
     if model.correlated:
         # In units of what each entry does to the log likelihood, over the range that its column moves.
-        diagonal = central[:-1][left == right]
+        diagonal = np.min([exact(x, y)[:-1][left == right] for x in nodes(0, 3) for y in nodes(1, 3)], axis=0)
         reach = np.sqrt(
             np.vstack([4 / np.where(diagonal > 0, diagonal, np.inf)[:-1], series.n_frames / diagonal[-1]])
         )
@@ -99,7 +103,7 @@ def tabulate(
         entries, mixing = _low_rank(terms, tolerance / 10)
         entries /= np.where(influence > 0, influence, 1)[..., None]
     else:
-        entries, mixing = central[..., None], np.ones((1, 1, 1))
+        entries, mixing = exact(0, 0)[..., None], np.ones((1, 1, 1))
 
     forms = np.empty((len(columns), len(columns), *entries.shape[1:]))
     forms[left, right] = forms[right, left] = entries[:-1]

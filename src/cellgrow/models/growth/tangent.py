@@ -54,6 +54,7 @@ class Tangent:
     model: Model
     reference: Reference
     table: Table
+    tilt: float = 0.0  # the log likelihood's slope in gamma that the tangent itself misses
 
     def message(self, weights: np.ndarray, gamma: np.ndarray, events: slice = slice(None)) -> Message:
         """Minus half the squared residuals, as a function of the step from the reference in (a0, k)."""
@@ -115,7 +116,8 @@ class Collapsed:
 
     @property
     def log_likelihood(self) -> np.ndarray:
-        return self.top.widened(*self.top_sd).c.sum(0)
+        tilted = self.tangent.tilt * (self.hyper[GAMMA] - self.tangent.reference.gamma)
+        return self.top.widened(*self.top_sd).c.sum(0) + tilted
 
     def descend(self, rng: np.random.Generator | None) -> tuple[Upper, Events, np.ndarray]:
         """A draw of each lower level given the one above, or without `rng` its mode; and the events' freedom."""

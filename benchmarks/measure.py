@@ -1,0 +1,46 @@
+"""Clocks and tables for the benchmarks."""
+
+import os
+import resource
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+ROOT = Path(__file__).resolve().parents[1]
+CELLGROW = [sys.executable, "-m", "cellgrow"]
+
+
+def cpu_seconds():
+    """Of this process and of all the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def command(arguments, **options):
+    """Wall seconds and peak megabytes of a command, which must succeed. Memory is summed over its processes."""
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        list(map(os.fspath, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    )
+    while True:
+        with suppress(psutil.Error):
+            # Forks share pages, which the proportional size counts once.
+            peak = max(
+                peak, sum(p.memory_full_info().pss for p in [process, *process.children(recursive=True)])
+            )
+        with suppress(psutil.TimeoutExpired):
+            if status := process.wait(min(0.05 + (time.perf_counter() - started) / 30, 0.5)):
+                raise SystemExit(f"{' '.join(map(str, arguments))} ended with status {status}")
+            return time.perf_counter() - started, peak / 1e6
+
+
+def show(title, rows):
+    table = pd.DataFrame(rows).to_string(
+        index=False, na_rep="", float_format=lambda x: f"{x:,.0f}" if x >= 100 else f"{x:.3g}"
+    )
+    print(f"\n{title}\n{table}", flush=True)

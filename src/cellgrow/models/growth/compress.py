@@ -111,7 +111,7 @@ def compress(series: Series, model: Model, sketch: Sketch, care: int = 0) -> Com
         ):
             break
 
-    window = window_around(model, hyper, margin=1.5 + care)
+    window = window_around(model, hyper, margin=3.0 + 2 * care)
     table = tabulate(series, model, np.vstack([basis, residual]), window, 4 * tolerance)
     # The tangent's columns are those of the nodes, mixed by the law's slopes there.
     slopes = reference.slopes(series, model, np.arange(series.n_events), node_age)

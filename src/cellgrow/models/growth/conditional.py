@@ -13,7 +13,7 @@ from cellgrow.models.growth.model import GAMMA, SIGMA_A0, SIGMA_K, Events, Upper
 from cellgrow.models.growth.scales import ScalePrior, scale_estimate
 
 _BLOCK = 16_000  # events × draws at a time, to stay in the processor's cache
-_UNMIXED = 0.002  # share of draws that may not have left their first proposal when Metropolis stops
+_UNMIXED = 0.005  # share of draws that may not have left their first proposal when Metropolis stops
 _MOST_PROPOSALS = 40
 
 

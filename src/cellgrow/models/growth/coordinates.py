@@ -53,7 +53,8 @@ def folds(model: Model, box: np.ndarray) -> dict[int, Fold]:
     def best(i: int) -> Fold:
         low, middle, high = np.quantile(box[i], [0.1, 0.5, 0.9])
         if i in (RHO, PERSISTENCE):
-            return Fold(_INTERVAL, 1.0, -1.0) if middle > 0.5 else Fold(_INTERVAL)
+            # Not at the top of persistence: rho has no room there, so the density falls to zero.
+            return Fold(_INTERVAL, 1.0, -1.0) if middle > 0.5 and i == RHO else Fold(_INTERVAL)
         if i == GAMMA:
             return Fold(_REAL)
         # Linear for a half-normal shape, whose high end is 2.4 medians; more logarithmic for a longer tail.

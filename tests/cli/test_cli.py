@@ -43,7 +43,8 @@ def test_no_public_function_is_hidden_by_a_module_of_the_same_name():
     for module in pkgutil.iter_modules(cellgrow.__path__):
         if module.name in cellgrow.__all__:
             __import__(f"cellgrow.{module.name}")
-    assert [name for name in cellgrow.__all__ if not callable(getattr(cellgrow, name))] == []
+    hidden = [name for name in cellgrow.__all__ if getattr(cellgrow, name) is not cellgrow.__getattr__(name)]
+    assert hidden == []
 
 
 @pytest.mark.parametrize(

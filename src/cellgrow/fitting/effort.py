@@ -25,7 +25,7 @@ class Effort:
     thin: int = 1
     warmup: int = 100
     adapt_delta: float = 0.8
-    max_depth: int = 10
+    max_depth: int = 8  # far more than standardised coordinates need, and a stuck chain gives up sooner
     adapt_metric: bool = False
 
     @classmethod
@@ -39,7 +39,7 @@ class Effort:
                 effort, adapt_delta=1 - (1 - effort.adapt_delta) / 4, warmup=max(effort.warmup, 300)
             )
         if "tree_depth" in missed:
-            effort = replace(effort, max_depth=12)
+            effort = replace(effort, max_depth=min(effort.max_depth + 2, 12))
         if missed & {"rhat", "ess"}:
             enough = -(-_ENOUGH_DRAWS // max(self.chains, 2))
             if self.draws < enough:

@@ -15,8 +15,8 @@ from cellgrow.fitting.effort import MOST_RUNS, Effort, curable
 from cellgrow.models.growth import compress, integrated
 from cellgrow.models.growth.coordinates import upper_draws
 from cellgrow.models.growth.integrated import Integrated
-from cellgrow.models.growth.model import Upper
-from cellgrow.models.growth.pilot import SKETCH_DRAWS, Sketch, sketch_posterior
+from cellgrow.models.growth.model import Sketch, Upper
+from cellgrow.models.growth.pilot import SKETCH_DRAWS, sketch_posterior
 from cellgrow.models.growth.sampled import Sampled
 from cellgrow.models.growth.specify import Condition, Study
 from cellgrow.results.growth import ConditionFit, event_dtype

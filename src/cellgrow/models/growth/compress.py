@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellgrow.models.growth.model import GAMMA, PERSISTENCE, RHO, Events, Model, Upper, curves
+from cellgrow.models.growth.model import GAMMA, PERSISTENCE, RHO, Events, Model, Sketch, Upper, curves
 from cellgrow.models.growth.noise import (
     Whitening,
     gaussian_log_likelihood,
     log_innovation,
     row_log_likelihood,
 )
-from cellgrow.models.growth.pilot import Sketch
 from cellgrow.models.growth.series import Series
 from cellgrow.models.growth.table import Table, tabulate, window_around
 from cellgrow.models.growth.tangent import Collapsed, Reference, Tangent
@@ -85,7 +84,7 @@ def compress(series: Series, model: Model, sketch: Sketch, care: int = 0) -> Com
         float(np.median(hyper[GAMMA])),
         series.n_frames - 2.0,
     )
-    residual = series.size - curves(series, model.law, reference.a0, reference.k, reference.gamma)
+    residual = reference.residual(series, model)
     whiten = Whitening(series, *np.median(hyper[[RHO, PERSISTENCE]], axis=1))
     trials = sketch.events.take(slice(6))
     gamma = hyper[GAMMA, :6]
@@ -112,16 +111,26 @@ def compress(series: Series, model: Model, sketch: Sketch, care: int = 0) -> Com
             break
 
     window = window_around(model, hyper, margin=3.0 + 2 * care)
-    table = tabulate(series, model, np.vstack([basis, residual]), window, 4 * tolerance)
+    compressed = compress_about(series, model, reference, n_nodes, window, 4 * tolerance)
+    freedom = Collapsed(compressed.tangent, np.median(hyper, axis=1, keepdims=True)).descend(None)[2]
+    return replace(
+        compressed, tangent=replace(compressed.tangent, reference=replace(reference, freedom=freedom))
+    )
+
+
+def compress_about(
+    series: Series, model: Model, reference: Reference, n_nodes: int, window: np.ndarray, tolerance: float
+) -> Compressed:
+    node_age, basis = _interpolation(series, model, reference, n_nodes)
+    table = tabulate(series, model, np.vstack([basis, reference.residual(series, model)]), window, tolerance)
     # The tangent's columns are those of the nodes, mixed by the law's slopes there.
     slopes = reference.slopes(series, model, np.arange(series.n_events), node_age)
     mix = np.zeros((len(slopes) + 1, n_nodes + 1, series.n_events))
     mix[:-1, :-1], mix[-1, -1] = slopes, 1
     forms = np.einsum("aie,ibew->abew", mix, np.einsum("bje,ijew->ibew", mix, table.forms))
-    tangent = Tangent(series, model, reference, replace(table, forms=forms))
-    freedom = Collapsed(tangent, np.median(hyper, axis=1, keepdims=True)).descend(None)[2]
+    node_size = model.law.size(reference.a0, reference.k, reference.gamma, node_age)
     return Compressed(
-        node_age, node_size, table, replace(tangent, reference=replace(reference, freedom=freedom))
+        node_age, node_size, table, Tangent(series, model, reference, replace(table, forms=forms))
     )
 
 

@@ -34,7 +34,7 @@ class Rule(NamedTuple):
         return cls(np.transpose([z, weight / np.sqrt(2 * np.pi)]), np.array(plane))
 
 
-QUICK, USUAL, FINE = Rule.of(5, 2), Rule.of(7, 3), Rule.of(11, 4)
+QUICK, USUAL, FINE = Rule.of(5, 2), Rule.of(5, 3), Rule.of(9, 4)
 
 
 def own_scale_estimate(compressed: Compressed, hyper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -68,7 +68,7 @@ class Integrated:
         design = np.arange(self.series.n_cells) % n_designs
         x, values = np.empty((n_designs, 2 + len(self.shared), 0)), np.empty((self.series.n_events, 0))
         weight = np.empty(0)
-        for degree in (3, 4) if self.series.n_events > 400 else (4,):
+        for degree in self._degrees():
             powers = exponents(self.shared, degree, not self.model.lognormal_scales)
             count = 2 * len(powers) + 20 - x.shape[-1]
             widening = np.where(np.arange(count) % 4, 1.3, np.linspace(1.3, 3, count))
@@ -81,7 +81,7 @@ class Integrated:
             )
             self.polynomial = Polynomial.fitted(powers, x, weight, design[self.series.cell], values)
             missed_by = error(self.log_likelihood(checked))
-            if missed_by < 0.6 * MAX_ERROR:
+            if missed_by < (0.6 if degree < self._degrees()[-1] else 0.9) * MAX_ERROR:
                 return True
             if not missed_by < 20 * MAX_ERROR:
                 break
@@ -139,6 +139,12 @@ class Integrated:
             terms = shared * monomials(cell_x[:, cell], powers[:, :2])
             result[events] = self.polynomial.coefficients[events] @ terms
         return result
+
+    def _degrees(self) -> tuple[int, ...]:
+        """Few events make a posterior too wide for a cubic; a quintic only pays where cells have many events."""
+        if self.series.n_events <= 400:
+            return (4,)
+        return (3, 4, 5) if self.series.n_events >= 10 * self.series.n_cells else (3, 4)
 
     def _quadrature(self, upper: Upper, rule: Rule) -> np.ndarray:
         return Conditional(self.compressed, upper, self.threads()).log_likelihood(rule)

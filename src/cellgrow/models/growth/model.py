@@ -108,6 +108,14 @@ class Events(_Draws):
     sigma: np.ndarray
 
 
+@dataclass(frozen=True)
+class Sketch:
+    """Joint draws that show roughly where the posterior lies: the pilot's, or some of an earlier run's."""
+
+    upper: Upper
+    events: Events
+
+
 def curves(series: Series, law: Law, a0: np.ndarray, k: np.ndarray, gamma: float) -> np.ndarray:
     """The law at every row, from each event's a0 and k."""
     return law.size(a0[series.event], k[series.event], gamma, series.age)

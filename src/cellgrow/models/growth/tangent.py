@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellgrow.models.growth.gaussian import Message, Pooled
-from cellgrow.models.growth.model import GAMMA, SIGMA_A0, SIGMA_K, TAU_A0, TAU_K, Events, Model, Upper
+from cellgrow.models.growth.model import GAMMA, SIGMA_A0, SIGMA_K, TAU_A0, TAU_K, Events, Model, Upper, curves
 from cellgrow.models.growth.noise import gaussian_log_likelihood
 from cellgrow.models.growth.scales import ScalePrior, scale_estimate
 from cellgrow.models.growth.series import Series
@@ -24,6 +24,9 @@ class Reference:
     k: np.ndarray
     gamma: float
     freedom: np.ndarray
+
+    def residual(self, series: Series, model: Model) -> np.ndarray:
+        return series.size - curves(series, model.law, self.a0, self.k, self.gamma)
 
     def slopes(self, series: Series, model: Model, event: np.ndarray, age: np.ndarray) -> np.ndarray:
         """The law's derivatives by a0, k and, if it has one, gamma; taken by complex step, so exact."""
@@ -54,7 +57,6 @@ class Tangent:
     model: Model
     reference: Reference
     table: Table
-    tilt: float = 0.0  # the log likelihood's slope in gamma that the tangent itself misses
 
     def message(self, weights: np.ndarray, gamma: np.ndarray, events: slice = slice(None)) -> Message:
         """Minus half the squared residuals, as a function of the step from the reference in (a0, k)."""
@@ -116,8 +118,18 @@ class Collapsed:
 
     @property
     def log_likelihood(self) -> np.ndarray:
-        tilted = self.tangent.tilt * (self.hyper[GAMMA] - self.tangent.reference.gamma)
-        return self.top.widened(*self.top_sd).c.sum(0) + tilted
+        return self.top.widened(*self.top_sd).c.sum(0)
+
+    def events_log_likelihood(self, upper: Upper) -> np.ndarray:
+        """Summed over events, given the cells' means."""
+        series, reference = self.tangent.series, self.tangent.reference
+        mean_a0, sd_a0 = self.tangent.model.a0_prior(
+            series.born[:, None], upper.mu_a0[series.cell], self.hyper[SIGMA_A0]
+        )
+        up = self.events.widened(sd_a0, self.hyper[SIGMA_K])
+        return up.moved(
+            mean_a0 - reference.a0[:, None], upper.mu_k[series.cell] - reference.k[:, None]
+        ).c.sum(0)
 
     def descend(self, rng: np.random.Generator | None) -> tuple[Upper, Events, np.ndarray]:
         """A draw of each lower level given the one above, or without `rng` its mode; and the events' freedom."""

@@ -1,5 +1,6 @@
 """The exact posterior of one egg group's mu and sigma, on a grid that finds its own range."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -34,7 +35,8 @@ class Grid:
         """Mean and sd."""
         values, mass = self.marginal(name)
         mean = float(values @ mass)
-        return mean, float(np.sqrt((values - mean) ** 2 @ mass))
+        squares = np.square(values - mean)
+        return mean, math.sqrt(squares.dot(mass))
 
     def levels(self, shares: tuple[float, ...]) -> np.ndarray:
         """The densities above which each share of the probability lies."""
@@ -46,11 +48,15 @@ def posterior_grid(sizes: np.ndarray, priors: Mapping[str, Prior]) -> Grid:
     """The posterior given these eggs; with none, the prior."""
     count = len(sizes)
     mean = float(sizes.mean()) if count else priors["mu"].outline[0]
-    squares = float(((sizes - mean) ** 2).sum())
+    squares = count * float(sizes.var()) if count else 0.0
 
     def evaluate(mu: np.ndarray, sigma: np.ndarray) -> Grid:
-        log = priors["mu"].log_density(mu) - np.outer(0.5 / sigma**2, squares + count * (mu - mean) ** 2)
-        log += (priors["sigma"].log_density(sigma) - count * np.log(sigma))[:, None]
+        misfit = np.square(mu - mean)
+        misfit = count * misfit + squares
+        precision = np.square(sigma) ** -1
+        log = priors["mu"].log_density(mu) - 0.5 * np.outer(precision, misfit)
+        by_sigma = priors["sigma"].log_density(sigma) - count * np.log(sigma)
+        log += by_sigma[:, None]
         log[~np.isfinite(log)] = -np.inf
         density = np.exp(log - log.max())
         return Grid(mu, sigma, density / (_widths(sigma) @ density @ _widths(mu)))
@@ -76,12 +82,14 @@ def _first_axes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Axes that span wherever a mode can be: at the data, at the prior, or between them."""
     believed = priors["mu"].quantile(special.ndtr(np.linspace(-5, 5, 101)))
-    spreads = priors["sigma"].quantile(np.array([2e-4, 0.5, 1 - 1e-6]))
-    seen = np.sqrt(squares / count) if squares else spreads[1]
-    least = min(spreads[0], seen / 20)
-    most = max(spreads[2], 20 * seen, 3 * abs(believed[50] - mean))
-    offsets = np.geomspace(least / np.sqrt(count + 1), 6 * most, 100)
-    mu = np.concatenate([believed, np.linspace(mean, believed[50], 200), mean - offsets, mean + offsets])
+    centre = float(believed[50])
+    low, usual, high = priors["sigma"].quantile(np.array([2e-4, 0.5, 1 - 1e-6])).tolist()
+    seen = math.sqrt(squares / count) if squares else usual
+    least = min(low, seen / 20)
+    most = max(high, 20 * seen, 3 * abs(centre - mean))
+    offsets = np.geomspace(least / math.sqrt(count + 1), 6 * most, 100)
+    parts = [believed, np.linspace(mean, centre, 200), mean - offsets, mean + offsets]
+    mu = np.concatenate(parts)
     return np.unique(mu), np.geomspace(least, most, 800)
 
 
@@ -93,11 +101,14 @@ def _refined(axis: np.ndarray, mass: np.ndarray) -> np.ndarray:
     axis, between = axis[first : last + 2], between[first : last + 1]
     parts = []
     for power in (1, _TEMPERING):
-        total = np.append(0, np.cumsum(between**power * np.diff(axis)))
-        parts.append(np.interp(np.linspace(0, total[-1], _POINTS), total, axis))
-    return np.unique(np.concatenate(parts))
+        weights = between**power * np.diff(axis)
+        total = np.append(0, weights.cumsum())
+        even = np.linspace(0, total[-1], _POINTS)
+        parts.append(np.interp(even, total, axis))
+    return np.union1d(*parts)
 
 
 def _widths(axis: np.ndarray) -> np.ndarray:
     """The trapezoid rule's weights."""
-    return np.diff(np.concatenate([axis[:1], (axis[1:] + axis[:-1]) / 2, axis[-1:]]))
+    halves = np.diff(axis) / 2
+    return np.convolve(halves, [1, 1])

@@ -8,6 +8,7 @@ from cellgrow.checks.fitted import about
 from cellgrow.reporting.methods import in_prose
 from cellgrow.reporting.page import Finding, number
 from cellgrow.reporting.study import Fit, Study
+from cellgrow.tables.reasons import counted
 
 _MOST_IN_HEADLINE = 3
 _MOST_IN_FINDINGS = 8
@@ -24,11 +25,11 @@ def headline(study: Study) -> str:
         about(
             condition,
             len(study.conditions),
-            f"{_verdict(study, condition)} {_rate(_best(study, condition), condition)}",
+            f"{_verdict(study, condition)} {_rate(_best(study, condition), condition)}".strip(),
         )
         for condition in conditions
     ]
-    return " ".join(sentences) + _others(study, _MOST_IN_HEADLINE)
+    return "\n".join(sentences) + _others(study, _MOST_IN_HEADLINE)
 
 
 def findings(study: Study) -> list[Finding]:
@@ -61,25 +62,34 @@ def findings(study: Study) -> list[Finding]:
     ]
 
 
-def trust(checks: pd.DataFrame) -> Finding:
+def trust(study: Study, checks: pd.DataFrame) -> Finding:
     """From `diagnose`'s rows, with a column `fit` that names each one's law."""
     failed = checks[~checks["passed"]]
     gate, model = (failed[failed["section"] == section] for section in ("convergence", "model"))
     sentences = [
-        f"{_the_fit(law).capitalize()} has NOT converged ({', '.join(rows['check'])}). {rows['advice'].iloc[0]}"
+        f"{_the_fit(law).capitalize()} has NOT converged ({', '.join(rows['check'])}). "
+        + rows["advice"].iloc[0]
         for law, rows in gate.groupby("fit", sort=False)
     ] or [f"The sampler passed every convergence check{' for every law' * (checks['fit'].nunique() > 1)}."]
-    for (check, advice), rows in list(model.groupby(["check", "advice"], sort=False))[:_MOST_IN_FINDINGS]:
-        where = in_prose([f"{_the_fit(row.fit)} ({row.worst})" for row in rows.itertuples()][:3])
-        sentences.append(f"{check.capitalize()} in {where}. {advice}")
-    if not len(failed):
+    # That a rejected law misfits is no news, so only the laws behind the answer are spelled out.
+    relied_on = {_best(study, condition).name for condition in study.conditions} if study.fits else set()
+    doubts = model[model["fit"].isin(relied_on)]
+    for row in doubts.head(_MOST_IN_FINDINGS).itertuples():
+        advice = row.advice
+        if study.is_growth and any(fit.law.shaped for fit in study.fits):
+            advice = advice.partition(' Add "flexible"')[0]
+        where = f" ({row.worst})" * (row.worst not in advice)
+        sentences.append(f"{row.check.capitalize()} in {_the_fit(row.fit)}{where}. {advice}")
+    if rest := len(model) - min(len(doubts), _MOST_IN_FINDINGS):
+        passed = "The law behind the answer passed every model check. " * doubts.empty
+        sentences.append(f"{passed}The table of checks, under Sampler, has {counted(rest, 'more finding')}.")
+    elif not len(failed):
         sentences[0] += " No check of the model found fault."
-    return Finding("Can it be trusted", sentences, warning=bool(len(failed)))
+    return Finding("Trust", sentences, warning=bool(len(gate) + len(doubts)))
 
 
 def what_was_read(study: Study) -> Finding:
-    origin = ["These data are SIMULATED, not measured."] * study.simulated
-    return Finding("Data", [" ".join([*origin, *study.fits[0].provenance["notes"]])])
+    return Finding("Data", [" ".join(study.fits[0].provenance["notes"])])
 
 
 def _the_fit(law: str) -> str:
@@ -102,7 +112,7 @@ def _best(study: Study, condition: str) -> Fit:
 
 def _verdict(study: Study, condition: str) -> str:
     if study.comparison is None:
-        return "No laws were compared."
+        return ""
     verdict, gamma = (
         study.comparison.attrs["verdicts"][condition],
         study.comparison.attrs["gamma"].get(condition),
@@ -117,9 +127,7 @@ def _verdict(study: Study, condition: str) -> str:
         else f"The data favour {verdict} over {rivals} growth"
     )
     if gamma and len(gamma["excludes"]) > 1:
-        sentence += (
-            f", but it is neither exactly linear nor exponential (gamma {number(gamma['estimate'], 2)})"
-        )
+        sentence += f", though neither shape is exact (gamma {number(gamma['estimate'], 2)})"
     return f"{sentence}."
 
 
@@ -152,4 +160,4 @@ def _contrasts(fit: Fit, quantity: str) -> list[Finding]:
         for row in rows[:_MOST_IN_FINDINGS]
     ]
     lead = f"In {quantity}" + f", under the {fit.name} law" * bool(fit.name)
-    return [Finding("Differences", [f"{lead}. {'; '.join(sentences)}."])] if rows else []
+    return [Finding("Differences", [f"{lead}:", *sentences])] if rows else []

@@ -34,7 +34,7 @@ _FIRST = "if (!about.text) setTimeout(() => show.execute(cb_obj))"
 
 
 def event_browser(results: Results) -> LayoutDOM:
-    """Pick an event. A law that fits keeps about 95% of the points in its pale band and leaves residuals with
+    """Pick an event. A law that fits keeps nearly all the points in its pale band and leaves residuals with
     no arch; the dark band is the curve's own 95% interval. Below are the event's draws of a0 and k.
     """
     study = one_study(results)
@@ -45,7 +45,7 @@ def event_browser(results: Results) -> LayoutDOM:
 
     size, age = study.size_unit, titled("age", study.time_unit)
     curves = [panel(age, titled("size", size), fit.name, 280) for fit in study.fits]
-    residual = panel(age, titled("data − fit", size), "residuals", 230)
+    residual = panel(age, titled("data − fit", size), "residuals", 280 if len(curves) == 1 else 230)
     residual.hspan([0], color=GREY)
     birth = panel(titled("a0", size), titled("sigma_a0", size), height=220)
     rates = {

@@ -31,7 +31,7 @@ _MOST_BARS = 20_000
 
 def event_estimates(results: Results, condition: str | None = None) -> LayoutDOM:
     """Each cross is one event: the 95% intervals of its first size a0 and its rate, meeting at the medians.
-    On the left all laws share a scale, the relative rate at the first frame; a k in other units has its own.
+    Laws are overlaid only as relative rates at the first frame; a k in other units has its own panel too.
     """
     study = one_study(results)
     note = f"At most {_MOST_BARS:,} events a condition, evenly chosen."
@@ -57,6 +57,7 @@ def event_estimates(results: Results, condition: str | None = None) -> LayoutDOM
 def cell_means(results: Results, condition: str | None = None) -> LayoutDOM:
     """The posterior of each cell's mean first size and mean rate, as a cumulative curve (above) and as a
     histogram (below). Cells whose curves lie apart differ; rates in different units have separate panels.
+    Where a law has a gamma, k is its rate at birth only.
     """
     study = one_study(results)
     level = "mu" if "mu_k" in study.tree["posterior"] else "pop"
@@ -92,8 +93,8 @@ def cell_means(results: Results, condition: str | None = None) -> LayoutDOM:
 
 
 def noise_level(results: Results, condition: str | None = None) -> LayoutDOM:
-    """The typical scatter of measurements about each law's curve and, if fitted, its correlation from frame to
-    frame (rho). A law that misses the shape needs more noise, but that is a hint and not a test.
+    """The typical scatter of measurements about each law's curve and, if fitted, its correlation from frame
+    to frame (rho). A law that misses the shape needs more noise, but that is a hint and not a test.
     """
     study = one_study(results)
     variables = study.tree["posterior"]
@@ -104,7 +105,7 @@ def noise_level(results: Results, condition: str | None = None) -> LayoutDOM:
         for pair, name in zip(pairs, names, strict=True):
             for fit in study.fits:
                 _distribution(pair, fit, fit.draws(name, i)[:, None], [fit.name])
-        return grid([plot for pair in pairs for plot in pair], 2 * len(pairs))
+        return grid([plot for pair in pairs for plot in pair], 2)
 
     return per_condition(study, condition, draw, law_key(study))
 

@@ -36,6 +36,7 @@ type Statistic = Callable[[np.ndarray], np.ndarray]  # from every row's size to 
 def rate_by_age(results: Results, condition: str | None = None) -> LayoutDOM:
     """How fast cells grew at each age, over what each fitted law predicts (95% bands). Exponential growth is
     level on the left and linear growth is level on the right; points outside a band count against that law.
+    A stray first or last point more often shows how divisions were segmented.
     """
     study = one_study(results)
     data = study.data
@@ -94,8 +95,8 @@ def residuals_by_age(results: Results, condition: str | None = None) -> LayoutDO
 
 
 def event_comparison(results: Results, condition: str | None = None) -> LayoutDOM:
-    """Each event, left out of the fit, is predicted by two laws; its dot has the colour of the better one, and
-    its height is the gain in log probability (elpd). A sound verdict rests on many events, not a few extremes.
+    """Each event, left out of the fit, is predicted by two laws. Its dot has the colour of the better one,
+    and its height is the gain in log probability (elpd). A sound verdict rests on many events, not a few.
     """
     study = one_study(results)
     if len(study.fits) < 2:
@@ -158,7 +159,7 @@ def gamma_posterior(results: Results, condition: str | None = None) -> LayoutDOM
 
 
 def _ages(study: Study, condition: int) -> tuple[np.ndarray, np.ndarray, str]:
-    """The rows to use, of whole cycles unless these are few; each row's age from 0 to 1; and the axis label."""
+    """The rows to use (whole cycles, unless these are few), each row's age from 0 to 1, and its label."""
     data = study.data
     own = data["event_condition"] == condition
     whole = own & data["born"] & data["divided"]
@@ -174,7 +175,7 @@ def _summer(study: Study, condition: int, age: np.ndarray) -> Statistic:
 
 
 def _predicted(plot: figure, x: np.ndarray, statistic: Statistic, replicates: np.ndarray, shade: str) -> None:
-    """A prediction interval from the mean and sd, as a large fit stores only a few replicates."""
+    """A prediction interval from the mean and sd, as a large fit stores few replicates."""
     values, n = np.array([statistic(sizes) for sizes in replicates]), len(replicates)
     mean, margin = (
         values.mean(axis=0),

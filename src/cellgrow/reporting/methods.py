@@ -31,7 +31,7 @@ def in_prose(items: list[str]) -> str:
 def _eggs(study: Study) -> list[str]:
     return [
         f"The sizes of {counted(len(study.data['size']), 'egg')} in {counted(len(study.conditions), 'group')} "
-        "were modelled as normally distributed, with a mean mu and a standard deviation sigma for each group."
+        "were modelled as normally distributed, with a mean mu and an sd sigma for each group."
     ]
 
 
@@ -102,7 +102,8 @@ def _sampling(study: Study) -> list[str]:
     sentences = [
         f"Posteriors were sampled with the No-U-Turn sampler of CmdStan {provenance['cmdstan']} through "
         f"cellgrow {provenance['versions']['cellgrow']}, in {span('chains')} chains of {span('draws')} "
-        f"draws{thinned} after {span('warmup')} warm-up iterations (seed {provenance['config']['sampler']['seed']})."
+        f"draws{thinned} after {span('warmup')} warm-up iterations "
+        f"(seed {provenance['config']['sampler']['seed']})."
     ]
     if any(run.get("events") == "integrated" for run in runs):
         which = "Event" if all(run["events"] == "integrated" for run in runs) else "In some fits, event"

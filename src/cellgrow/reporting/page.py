@@ -122,7 +122,7 @@ def write_page(title: str, chapters: list[Chapter], out: str | os.PathLike[str])
     assets, path = files("cellgrow.reporting") / "assets", page_path(out)
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.tests["numeric"] = lambda cell: re.fullmatch(r"[−+]?[\d∞][\d.,e+−%]*", cell)
+    environment.tests["numeric"] = lambda cell: re.fullmatch(r"[-−+]?[\d∞][\d.,e+−%-]*", cell)
     page = environment.from_string((assets / "page.html").read_text("utf-8")).render(
         title=title,
         chapters=chapters,

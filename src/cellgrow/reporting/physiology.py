@@ -29,6 +29,7 @@ from cellgrow.reporting.style import (
 
 _STRATEGIES = {"sizer (0)": "dotted", "adder (1)": "dashed", "timer (2)": "dashdot"}
 _MOST_POINTS = 12_000
+_FEW = 500
 _FEWEST = 3
 
 
@@ -65,7 +66,8 @@ def cycle_distributions(results: Results, condition: str | None = None) -> Layou
 
 def size_control(results: Results, condition: str | None = None) -> LayoutDOM:
     """Division size against birth size. Cells that divide at a set size (sizers) give a slope of 0, after a
-    set gain (adders) 1, and after a set time (timers, if they double exponentially) 2.
+    set gain (adders) 1, and after a set time (timers, if they double exponentially) 2. The right
+    panel shows the added size instead, where each slope is lower by 1.
     """
     study = one_study(results)
 
@@ -79,8 +81,9 @@ def size_control(results: Results, condition: str | None = None) -> LayoutDOM:
         for name, y, less in (("division size", division, 0), ("added size", division - birth, 1)):
             title = "no slope can be told" if row is None else f"slope {_interval(row, less)}"
             plot = panel(titled("birth size", study.size_unit), titled(name, study.size_unit), title, 360)
+            fade = 1 if len(birth) < _FEW else 0.3
             _cloud(plot, birth[kept], y[kept])
-            plot.scatter(small(birth[~kept]), small(y[~kept]), marker="x", size=5, color=ALERT, alpha=0.6)
+            plot.scatter(small(birth[~kept]), small(y[~kept]), marker="x", size=6, color=ALERT, alpha=fade)
             centre = birth[kept].mean(), y[kept].mean()
             for slope, dash in enumerate(_STRATEGIES.values()):
                 _through(plot, centre, slope - less, line_color=GREY, line_dash=dash, line_width=1.5)
@@ -96,7 +99,7 @@ def size_control(results: Results, condition: str | None = None) -> LayoutDOM:
 
     key = [
         ("cycle", MEASURED, "dot"),
-        ("outlier, set aside", ALERT, "cross"),
+        ("outlier in size, set aside", ALERT, "cross"),
         ("slope, with 95% limits", INK, "line"),
     ]
     return per_condition(
@@ -105,7 +108,7 @@ def size_control(results: Results, condition: str | None = None) -> LayoutDOM:
 
 
 def inheritance(results: Results, condition: str | None = None) -> LayoutDOM:
-    """Each dot is a daughter against her mother. A cloud along the diagonal means that the trait is inherited;
+    """Each dot is a daughter against her mother. A cloud along the diagonal means a trait is inherited;
     the correlations r are corrected for measurement error and set outliers aside, while the dots are raw.
     """
     study = one_study(results)
@@ -133,7 +136,7 @@ def inheritance(results: Results, condition: str | None = None) -> LayoutDOM:
 
 def _cycles(study: Study, condition: int) -> pd.DataFrame:
     events = measure_cycles(fitted_conditions(study.tree)[condition])
-    return events[events["complete"]].dropna()
+    return events.dropna(subset=list(MEASURES))
 
 
 def _row(study: Study, condition: int, quantity: str) -> pd.Series | None:
@@ -148,7 +151,7 @@ def _interval(row: pd.Series, less: float = 0) -> str:
 
 def _cloud(plot: figure, x: np.ndarray, y: np.ndarray) -> None:
     some = spread(len(x), _MOST_POINTS)
-    size, alpha = (5, 0.6) if len(x) < 500 else (3, max(10 / np.sqrt(len(some)), 0.12))
+    size, alpha = (5, 0.6) if len(x) < _FEW else (3, max(10 / np.sqrt(len(some)), 0.12))
     plot.scatter(small(x[some]), small(y[some]), size=size, color=MEASURED, alpha=alpha, line_color=None)
 
 

@@ -19,7 +19,7 @@ NEGATIVE = "zero or negative"
 
 
 def impossible_shares(study: Study) -> pd.DataFrame:
-    """The priors' share of values that are not above zero: by quadrature for eggs, from `draws` draws for growth."""
+    """The priors' share of values that are not above zero: by quadrature for eggs, from draws for growth."""
     if not study.is_growth:
         return _egg_shares(study)
     rows, data = [], study.data

@@ -40,10 +40,10 @@ def report(
 def _chapter(given: Study) -> Chapter:
     checks = pd.concat([diagnose(fit.tree).assign(fit=fit.name) for fit in given.fits], ignore_index=True)
     converged = bool(checks.loc[checks["section"] == "convergence", "passed"].all())
-    always = [answer.trust(checks), answer.what_was_read(given)]
     # A fit with draws that are not numbers, or never moved, has no model checks and nothing to draw.
     judged = set(checks.loc[checks["section"] == "model", "fit"])
     study = Study(given.name, [fit for fit in given.fits if fit.name in judged])
+    always = [answer.trust(study, checks), answer.what_was_read(given)]
     if not study.fits:
         sections = [Section("Sampler", [_check_table(checks)])]
         return Chapter(
@@ -70,7 +70,7 @@ def _eggs(study: Study) -> Section:
 
 
 def _data(study: Study) -> Section:
-    blocks = [shown("The tracks", figures.tracks, study), *_left_out(study)]
+    blocks: list[Block] = [shown("The tracks", figures.tracks, study), *_left_out(study)]
     return Section("Data and fits", [*blocks, shown("Event browser", figures.event_browser, study)])
 
 
@@ -109,7 +109,10 @@ def _physiology(study: Study) -> Section:
     blocks.append(shown("Size control", figures.size_control, study))
     if (study.data["mother"] >= 0).any():
         blocks.append(shown("Mothers and daughters", figures.inheritance, study))
-    rows = _tidy(study, table[table["kind"] != "between cells"].drop(columns="kind"))
+    named = table["quantity"].mask(
+        table["kind"] == "between cells", "share between cells of " + table["quantity"]
+    )
+    rows = _tidy(study, table.drop(columns="kind").assign(quantity=named))
     return Section("Physiology", [*blocks, tabulated("Cycles, with 95% limits", rows, notes)])
 
 

@@ -97,8 +97,7 @@ def parallel_coordinates(results: Results, condition: str | None = None) -> Layo
         some = np.union1d(spread(len(diverging), 400), _divergent(fit))
         standard = {name: ((x - x.mean()) / (x.std() or 1)).ravel()[None, some] for name, x in draws.items()}
         tree = _for_arviz(standard, diverging[None, some], some)
-        # ArviZ hands out colours in the order in which it meets sound and divergent draws.
-        looks = [(ALERT, 0.7) if bad else (colour(fit.name), 0.1) for bad in dict.fromkeys(diverging[some])]
+        looks = [(ALERT, 0.7) if bad else (colour(fit.name), 0.1) for bad in np.unique(diverging[some])]
         plots = arviz_plots.plot_parallel(
             tree,
             backend="bokeh",
@@ -147,13 +146,19 @@ def calibration_ranks(calibration: str | os.PathLike[str]) -> LayoutDOM:
     for name in found:
         rank = np.sort(found[name].dropna().to_numpy())
         # The pointwise level that holds for all points and panels at once, by Bonferroni's bound.
-        band = stats.binom.interval(1 - 5 * FALSE_ALARMS / (len(cuts) * found.shape[1]), len(rank), share)
+        band = stats.binom.interval(1 - FALSE_ALARMS / (len(cuts) * found.shape[1]), len(rank), share)
         plot = panel("rank / draws", "ECDF − even", str(name), 170)
         plot.varea(share, *(small(edge / len(rank) - share) for edge in band), color=FAINT)
         excess = np.searchsorted(rank, cuts) / len(rank) - share
         plot.line(share, small(excess), color=colour(found.attrs["law"]), line_width=2)
         panels.append(plot)
-    key = [("a sound model stays inside in all panels at least 95% of the time", f"{GREY}55", "band")]
+    key = [
+        (
+            f"holds all of a sound model's lines at least {1 - FALSE_ALARMS:.0%} of the time",
+            f"{GREY}55",
+            "band",
+        )
+    ]
     return keyed(None, grid(panels, 4), key, f"{len(found):,} simulated data sets.")
 
 

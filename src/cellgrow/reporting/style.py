@@ -172,7 +172,7 @@ def per_fit(
 
 def outline(values: np.ndarray, bins: int | np.ndarray = 36) -> tuple[np.ndarray, np.ndarray]:
     """A histogram's outline, as a density; the extreme thousandths do not set its range."""
-    counts, edges = np.histogram(values, bins, tuple(np.quantile(values, [0.001, 0.999])))
+    counts, edges = np.histogram(values, bins, tuple(np.quantile(values, [0.001, 0.999], method="nearest")))
     density = counts / len(values) / np.diff(edges)
     return small(np.repeat(edges, 2)), small(np.concatenate([[0], np.repeat(density, 2), [0]]))
 

@@ -16,8 +16,8 @@ _CELLS_OVERLAID = 50
 _CHOOSE = """
 const page = Number(cb_obj.value)
 for (const [shown, store, starts] of layers) {
-  const columns = Object.entries(store.data).map(([name, x]) => [name, x.slice(starts[page], starts[page + 1])])
-  shown.data = Object.fromEntries(columns)
+  const cut = ([name, values]) => [name, values.slice(starts[page], starts[page + 1])]
+  shown.data = Object.fromEntries(Object.entries(store.data).map(cut))
 }
 plot.reset.emit()
 """
@@ -33,7 +33,7 @@ def tracks(results: Results) -> LayoutDOM:
     pages = spread(len(titles), max(int(len(titles) * MOST_ROWS / rows.sum()), 1))
     note = f"{len(pages):,} of the {len(titles):,} panels, evenly chosen." * (len(pages) < len(titles))
     key = [
-        ("fitted", MEASURED, "line"),
+        ("kept", MEASURED, "line"),
         ("division", INK, "mark"),
         ("left out (point at it for the reason)", ALERT, "cross"),
     ]
@@ -45,6 +45,7 @@ def tracks(results: Results) -> LayoutDOM:
         return keyed(study, grid([_plot(study, sources(page), titles[page]) for page in pages], 1), key, note)
     shown, layers = sources(pages[0]), [layer[layer["page"].isin(pages)] for layer in layers]
     starts = [np.searchsorted(layer["page"], np.arange(len(titles) + 1)).tolist() for layer in layers]
+    shown[0].name = "track"
     plot = _plot(study, shown, "", 320)
     choice = Select(options=[(str(page), titles[page]) for page in pages], value=str(pages[0]), name="cell")
     stores = [list(layer) for layer in zip(shown, map(_source, layers), starts, strict=True)]

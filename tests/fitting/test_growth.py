@@ -76,7 +76,7 @@ def test_sizes_that_never_change_are_fitted():
     table = synthetic_table(events_per_cell=(1,) * 8, frames=10)
     table["size"] = np.where(table["cell"] > 2, table["size"], 1.5)
     k = cellgrow.sample(growth_config(), table, law="linear")["posterior"]["k"]
-    assert np.abs(k.isel(event=[0, 1])).max() < 1e-4
+    assert (np.abs(k.mean(("chain", "draw"))) < 0.001).values.tolist() == [True] * 2 + [False] * 6
 
 
 def test_integrating_the_events_out_gives_the_same_posterior():
@@ -120,7 +120,7 @@ def test_units_and_row_order_change_nothing():
 
 def test_conditions_share_nothing():
     together = conditions_fit()["posterior"].sel(condition="slow")
-    alone = growth_fit()["posterior"].squeeze("condition")
+    alone = growth_fit()["posterior"].isel(condition=0)
     assert_same_posterior({name: alone[name] for name in ("pop_k", "sigma_k", "rho", "mu_sigma")}, together)
     assert (
         conditions_fit()["posterior"]["pop_k"].sel(condition="fast").mean() > 1.8 * together["pop_k"].mean()

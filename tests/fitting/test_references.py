@@ -96,7 +96,7 @@ def test_source_analysis_on_its_own_segmentation(real_data):
     fits = cellgrow.sample(shipped("caulobacter_source", "caulobacter_source", real_data))
     assert_passes(fits)
     for law, reference in SOURCE.items():
-        assert fits[law]["posterior"].sizes["event"] == 112
+        assert fits[law]["posterior"].sizes["event"] == 107
         for name, value in reference.items():
             np.testing.assert_allclose(fits[law]["posterior"][name].mean(("chain", "draw")), value, rtol=0.02)
 

@@ -11,7 +11,7 @@ from cellgrow.engine.chains import Chains, Nuts, run_chains
 from cellgrow.engine.convergence import shortfalls
 from cellgrow.engine.programs import program
 
-MOST_RUNS = 5
+MOST_RUNS = 6
 _ENOUGH_DRAWS = 4000  # over all chains: with fewer, a healthy fit can miss the R-hat limit by chance
 _MOST_THINNING = 8
 

@@ -26,6 +26,7 @@ type Route = Integrated | Sampled
 log = logging.getLogger("cellgrow")
 
 FEWEST_TO_INTEGRATE = 40  # events; fewer leave the posterior too wide for a polynomial
+_MOST_UNTHINNED = 400  # sampled events; among more, a first run would nearly always miss R-hat by chance
 
 
 def first_program(condition: Condition, events: str) -> str:
@@ -66,7 +67,9 @@ def fit_condition(
         while True:
             if route is None:
                 compressed = compress.compress(series, model, sketch, care=_times(runs, "compression"))
-                route = _route(compressed, sketch, integrate, rng)
+                route = _route(compressed, sketch, integrate, _times(runs, "integration"), rng)
+            if isinstance(route, Sampled) and series.n_events > _MOST_UNTHINNED:
+                effort = replace(effort, thin=max(effort.thin, 2))
             _require_room(route, effort, label)
             chains = effort.run(route.program, route.data, route.start, rng, label)
             upper = upper_draws(chains.variables, series.n_cells)
@@ -96,7 +99,8 @@ def fit_condition(
             if isinstance(route, Integrated) and not inexact:
                 route.recentre(sketch.upper)
                 continue
-            integrate = isinstance(route, Integrated) and _times(runs, "integration") < 2
+            tries = 3 if series.n_events > _MOST_UNTHINNED else 2
+            integrate = isinstance(route, Integrated) and _times(runs, "integration") < tries
             if "integration" in inexact and "rhat" in curable({"lp": chains.stats["lp"]}, chains.stats)[0]:
                 sketch = pilot  # a chain was trapped, so these draws say less than the pilot did
             route = None
@@ -107,9 +111,9 @@ def _times(runs: list[dict[str, Any]], shortfall: str) -> int:
 
 
 def _route(
-    compressed: compress.Compressed, sketch: Sketch, integrate: bool, rng: np.random.Generator
+    compressed: compress.Compressed, sketch: Sketch, integrate: bool, care: int, rng: np.random.Generator
 ) -> Route:
-    if integrate and (route := Integrated(compressed, sketch.upper, usable_cores)).prepare(rng):
+    if integrate and (route := Integrated(compressed, sketch.upper, usable_cores)).prepare(rng, care):
         return route
     return Sampled(compressed, sketch.upper, usable_cores)
 

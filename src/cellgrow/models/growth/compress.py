@@ -83,6 +83,8 @@ def compress(series: Series, model: Model, sketch: Sketch, care: int = 0) -> Com
         np.median(sketch.events.k, axis=1),
         float(np.median(hyper[GAMMA])),
         series.n_frames - 2.0,
+        sketch.upper.mu_a0.mean(1),
+        sketch.upper.mu_k.mean(1),
     )
     residual = reference.residual(series, model)
     whiten = Whitening(series, *np.median(hyper[[RHO, PERSISTENCE]], axis=1))
@@ -111,7 +113,7 @@ def compress(series: Series, model: Model, sketch: Sketch, care: int = 0) -> Com
             break
 
     window = window_around(model, hyper, margin=3.0 + 2 * care)
-    compressed = compress_about(series, model, reference, n_nodes, window, 4 * tolerance)
+    compressed = compress_about(series, model, reference, n_nodes, window, 8 * tolerance)
     freedom = Collapsed(compressed.tangent, np.median(hyper, axis=1, keepdims=True)).descend(None)[2]
     return replace(
         compressed, tangent=replace(compressed.tangent, reference=replace(reference, freedom=freedom))

@@ -45,30 +45,28 @@ class Integrated:
         self.shared_centre, self.shared_scale = values.mean(1, keepdims=True), values.std(1, keepdims=True)
         self.cell_centre, self.cell_scale = means.mean(2, keepdims=True), means.std(2, keepdims=True)
 
-    def prepare(self, rng: np.random.Generator) -> bool:
-        """Fit the cheapest polynomial that is accurate across the sketch. False if there is none."""
-        checked = self.sketched.take(slice(CHECKED_DRAWS))
-        exact = self._quadrature(checked, FINE)
+    def prepare(self, rng: np.random.Generator, care: int = 0) -> bool:
+        """Fit the cheapest polynomial that is accurate across the sketch. False if there is none.
 
-        def error(values: np.ndarray) -> float:
-            return float((values - exact).sum(0).std())
-
+        Each step of `care` skips a degree.
+        """
+        checked, error = self._yardstick(self.sketched)
         rule = QUICK
         if not error(self._quadrature(checked, QUICK)) < 0.3 * MAX_ERROR:
             coarseness = error(self._quadrature(checked, USUAL))
-            if (
-                not coarseness < 2 * MAX_ERROR
-            ):  # the finest rule is some ten times better, but not proof enough
+            # The finest rule is some ten times better than the usual; beyond this it is no yardstick.
+            if not coarseness < 2 * MAX_ERROR:
                 return False
             rule = USUAL if coarseness < 0.3 * MAX_ERROR else FINE
 
         # Cells share a design, each in its own standard units; but not too many, or their misfits would add
-        # up in step. Most points are a little wider than the posterior; the far ones keep the polynomial tame.
+        # up in step. Most points are a little wider than the posterior; far ones keep the polynomial tame.
         n_designs = min(-(-self.series.n_cells // 6), 24)
         design = np.arange(self.series.n_cells) % n_designs
         x, values = np.empty((n_designs, 2 + len(self.shared), 0)), np.empty((self.series.n_events, 0))
         weight = np.empty(0)
-        for degree in self._degrees():
+        degrees = self._degrees()
+        for degree in degrees[min(care, len(degrees) - 1) :]:
             powers = exponents(self.shared, degree, not self.model.lognormal_scales)
             count = 2 * len(powers) + 20 - x.shape[-1]
             widening = np.where(np.arange(count) % 4, 1.3, np.linspace(1.3, 3, count))
@@ -81,7 +79,7 @@ class Integrated:
             )
             self.polynomial = Polynomial.fitted(powers, x, weight, design[self.series.cell], values)
             missed_by = error(self.log_likelihood(checked))
-            if missed_by < (0.6 if degree < self._degrees()[-1] else 0.9) * MAX_ERROR:
+            if missed_by < (0.6 if degree < degrees[-1] else 0.9) * MAX_ERROR:
                 return True
             if not missed_by < 20 * MAX_ERROR:
                 break
@@ -117,17 +115,9 @@ class Integrated:
         return Conditional(self.compressed, upper, self.threads()).draw(rng, dtype)
 
     def error(self, upper: Upper) -> float:
-        """The polynomial's error over the draws, against the finest quadrature.
-
-        The farthest twentieth of the draws, where it is most likely wrong, gets a sample of its own.
-        """
-        x = self._shared_variables(upper.hyper)
-        order = np.argsort((x * (np.linalg.pinv(x @ x.T) @ x)).sum(0))
-        near = np.linspace(0, 0.95, CHECKED_DRAWS, endpoint=False)
-        shares = np.append(near, 0.95 + (np.arange(10) + 0.5) / 200)
-        some, weights = upper.take(order[(shares * len(order)).astype(int)]), np.diff(shares, append=1)
-        errors = (self.log_likelihood(some) - self._quadrature(some, FINE)).sum(0)
-        return float(np.sqrt(np.cov(errors, aweights=weights)))
+        """The sd over the draws of the polynomial's error in the whole log density."""
+        checked, error = self._yardstick(upper)
+        return error(self.log_likelihood(checked))
 
     def log_likelihood(self, upper: Upper, dtype: type = float) -> np.ndarray:
         powers = self.polynomial.powers
@@ -140,8 +130,22 @@ class Integrated:
             result[events] = self.polynomial.coefficients[events] @ terms
         return result
 
+    def _yardstick(self, upper: Upper) -> tuple[Upper, Callable[[np.ndarray], float]]:
+        """Some draws, and how far log likelihoods at them are from the finest quadrature's.
+
+        The farthest twentieth of the draws, where a polynomial is most likely wrong, is sampled more densely.
+        """
+        x = self._shared_variables(upper.hyper)
+        order = np.argsort((x * (np.linalg.pinv(x @ x.T) @ x)).sum(0))
+        shares = np.append(
+            np.linspace(0, 0.95, CHECKED_DRAWS, endpoint=False), 0.95 + (np.arange(10) + 0.5) / 200
+        )
+        some, weights = upper.take(order[(shares * len(order)).astype(int)]), np.diff(shares, append=1)
+        exact = self._quadrature(some, FINE)
+        return some, lambda values: float(np.sqrt(np.cov((values - exact).sum(0), aweights=weights)))
+
     def _degrees(self) -> tuple[int, ...]:
-        """Few events make a posterior too wide for a cubic; a quintic only pays where cells have many events."""
+        """Few events leave a posterior too wide for a cubic; a quintic pays only if cells have many."""
         if self.series.n_events <= 400:
             return (4,)
         return (3, 4, 5) if self.series.n_events >= 10 * self.series.n_cells else (3, 4)

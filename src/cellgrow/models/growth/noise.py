@@ -66,7 +66,7 @@ def row_log_likelihood(series: Series, model: Model, hyper: np.ndarray, events: 
     noise = hyper[RHO], hyper[PERSISTENCE]
     whiten = Whitening(series, *noise)
     residual = series.size - curves(series, model.law, events.a0, events.k, hyper[GAMMA])
-    squares = series.by_event(whiten(residual[None])[0] ** 2) + series.n_frames * series.resolution**2
+    squares = series.by_event(whiten(residual[None])[0] ** 2) + series.least_squares
     log_scale = np.log(events.sigma) + log_innovation(*noise)
     return gaussian_log_likelihood(series.n_frames, log_scale, squares, whiten.log_determinant)
 

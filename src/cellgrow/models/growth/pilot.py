@@ -1,6 +1,5 @@
 """A quick sketch of the posterior, from which the sampler's coordinates and the compression are derived."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from cellgrow.models.growth.compress import compress_about
 from cellgrow.models.growth.conditional import Conditional
 from cellgrow.models.growth.model import GAMMA, HYPER, MU_SIGMA, PERSISTENCE, RHO, Model, Sketch
-from cellgrow.models.growth.search import Density, climb, resample, scatter
+from cellgrow.models.growth.search import Density, highest, resample, scatter
 from cellgrow.models.growth.series import Series
 from cellgrow.models.growth.table import tabulate, window_around
 from cellgrow.models.growth.tangent import Collapsed, Reference, Tangent, rate_scale
@@ -51,11 +50,10 @@ def _settle(series: Series, model: Model, rng: np.random.Generator) -> _Settled:
         slopes = reference.slopes(series, model, series.event, series.age)
         table = tabulate(series, model, np.vstack([slopes, reference.residual(series, model)]), window, 1)
         tangent = Tangent(series, model, reference, table)
-        before = _first_guess(tangent) if mode is None else mode
-        log_density = _density(
-            tangent, _tilt(tangent, before) if step and series.n_events >= _FEWEST_TO_TILT else None
-        )
-        mode, root = climb(log_density, before)
+        starts = ([] if mode is None else [mode]) + ([] if step else _first_guesses(tangent))
+        tilted = step and series.n_events >= _FEWEST_TO_TILT
+        log_density, before = _density(tangent, _tilt(tangent, starts[0]) if tilted else None), starts[0]
+        mode, root = highest(log_density, starts)
         reference = _step(tangent, _hyper(model, mode[:, None]))
         around = _hyper(model, scatter(mode, root, SKETCH_DRAWS, rng))
         if step and table.covers(model, around) and np.abs(np.linalg.solve(root, mode - before)).max() < 0.35:
@@ -74,20 +72,22 @@ def through_ends(series: Series, law: Law, gamma: float) -> Reference:
         with np.errstate(over="ignore"):
             under = law.size(a0, unit * np.sinh(middle), gamma, series.duration) < series.size[series.last]
         low, high = np.where(under, middle, low), np.where(under, high, middle)
-    return Reference(a0, unit * np.sinh(low), gamma, series.n_frames - 2.0)
+    k, count = unit * np.sinh(low), series.by_cell(np.ones(series.n_events))
+    return Reference(
+        a0, k, gamma, series.n_frames - 2.0, series.by_cell(a0) / count, series.by_cell(k) / count
+    )
 
 
 def _step(tangent: Tangent, hyper: np.ndarray) -> Reference:
     """Gauss-Newton toward the events' modes, held to where the tangent still means something."""
     series, model, old = tangent.series, tangent.model, tangent.reference
-    _, events, freedom = Collapsed(tangent, hyper).descend(None)
+    upper, events, freedom = Collapsed(tangent, hyper).descend(None)
     share = 1 / max(abs(hyper[GAMMA, 0] - old.gamma), 1)
     step_a0, step_k = share * (events.a0[:, 0] - old.a0), share * (events.k[:, 0] - old.k)
     held = 1 / np.maximum(np.abs(step_k) * series.duration * model.law.relative, 1)
     gamma = old.gamma + share * (hyper[GAMMA, 0] - old.gamma)
-    return replace(
-        old, a0=old.a0 + held * step_a0, k=old.k + held * step_k, gamma=float(gamma), freedom=freedom
-    )
+    a0, k = old.a0 + held * step_a0, old.k + held * step_k
+    return Reference(a0, k, float(gamma), freedom, upper.mu_a0[:, 0], upper.mu_k[:, 0])
 
 
 def _tilt(tangent: Tangent, point: np.ndarray) -> Density:
@@ -107,16 +107,21 @@ def _tilt(tangent: Tangent, point: np.ndarray) -> Density:
     return lambda points: slope @ np.tanh(points - point[:, None])  # bounded, so that it cannot run away
 
 
-def _first_guess(tangent: Tangent) -> np.ndarray:
-    series, reference = tangent.series, tangent.reference
-    residual = reference.residual(series, tangent.model)
-    noise = residual.std() + 1e-3 * series.typical_size
-    spreads = [
-        reference.a0.std() + noise,
-        reference.k.std() + 0.01 * rate_scale(series, tangent.model.law),
-    ] * 2
-    scale_spread = 0.5 if tangent.model.lognormal_scales else noise / 2
-    return np.array([0, 0, reference.gamma, *np.log([noise, scale_spread, *spreads])])[tangent.model.free]
+def _first_guesses(tangent: Tangent) -> list[np.ndarray]:
+    """Two, as a few wild events make two modes: one blames them on noise, the other on wide spreads."""
+    series, model, reference = tangent.series, tangent.model, tangent.reference
+    guesses = []
+    for spread in (np.std, lambda x: 1.48 * np.median(np.abs(x - np.median(x)))):
+        noise = reference.residual(series, model).std() + 1e-3 * series.typical_size
+        spreads = [
+            spread(reference.a0) + noise,
+            spread(reference.k) + 0.01 * rate_scale(series, model.law),
+        ] * 2
+        scale_spread = 0.5 if model.lognormal_scales else noise / 2
+        guesses.append(
+            np.array([0, 0, reference.gamma, *np.log([noise, scale_spread, *spreads])])[model.free]
+        )
+    return guesses
 
 
 def _hyper(model: Model, points: np.ndarray) -> np.ndarray:

@@ -7,7 +7,15 @@ import numpy as np
 type Density = Callable[[np.ndarray], np.ndarray]  # logs, at points (variable, point)
 
 
-def climb(log_density: Density, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def highest(log_density: Density, starts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Of the modes reached from these starts, the one with most mass, and a square root of its covariance."""
+    modes = [_climb(log_density, start) for start in starts]
+    if len(modes) == 1:
+        return modes[0]
+    return max(modes, key=lambda mode: log_density(mode[0][:, None])[0] + np.linalg.slogdet(mode[1])[1])
+
+
+def _climb(log_density: Density, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Damped Newton steps, each from one batch of finite differences, which is what makes this quick."""
     n, h = len(start), 0.003
     left, right = np.triu_indices(n, 1)

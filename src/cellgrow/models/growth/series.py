@@ -61,6 +61,20 @@ class Series:
         """The least noise that is assumed, so that a perfectly fitted event leaves the posterior proper."""
         return 1e-6 * float(np.ptp(self.size) or self.typical_size)
 
+    @cached_property
+    def least_squares(self) -> np.ndarray:
+        """Per event, what is added to its squared residuals.
+
+        Sizes on a perfect line, such as a pixel count that never changes, have had their noise rounded away,
+        so they get the variance of that rounding.
+        """
+        slope = (self.size[self.last] - self.size[self.first]) / self.duration
+        off_line = self.size - self.size[self.first][self.event] - slope[self.event] * self.age
+        perfect = (self.by_event(np.abs(off_line)) < self.resolution) & (self.n_frames > 2)
+        steps = np.diff(np.unique(self.size)) if perfect.any() else np.zeros(1)
+        quantum = max(np.median(steps) if len(steps) else 0, 1000 * self.resolution)
+        return self.n_frames * np.where(perfect, quantum**2 / 12, self.resolution**2)
+
     def by_event(self, rows: np.ndarray) -> np.ndarray:
         """Sums over each event's rows, along the last axis."""
         return np.add.reduceat(rows, self.first, axis=-1)

@@ -11,6 +11,7 @@ from cellgrow.models.growth.noise import Whitening
 from cellgrow.models.growth.series import Series
 
 _MOST_TERMS = 65  # along each parameter
+_MOST_WEIGHTS = 100
 _MOST_VALUES = 1e8
 
 
@@ -73,7 +74,7 @@ def tabulate(
         whiten = Whitening(series, *model.unboxed(share))
         white = whiten(columns)
         forms = [series.by_event(white[i] * white[j]) for i, j in zip(left, right, strict=True)]
-        forms[-1] += series.n_frames * series.resolution**2
+        forms[-1] += series.least_squares
         return np.array([*forms, whiten.log_determinant])
 
     def nodes(axis: int, count: int) -> np.ndarray:
@@ -100,7 +101,7 @@ def tabulate(
                 break
             axis = max(short, key=errors.__getitem__)
             counts[axis] = 2 * counts[axis] - 1
-        entries, mixing = _low_rank(terms, tolerance / 10)
+        entries, mixing = _low_rank(terms, tolerance / 30)
         entries /= np.where(influence > 0, influence, 1)[..., None]
     else:
         entries, mixing = exact(0, 0)[..., None], np.ones((1, 1, 1))
@@ -126,7 +127,9 @@ def _size(terms: np.ndarray) -> float:
 def _low_rank(terms: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
     """The terms as a few mixtures of them: events differ far less than the polynomials allow."""
     flat = terms.reshape(-1, terms[0, 0].size)
-    mixing = np.linalg.svd(np.linalg.qr(flat.T, mode="r"), full_matrices=False)[2]
+    # Random mixtures of the columns have the same leading directions, and far fewer are needed.
+    probes = np.random.default_rng(0).standard_normal((flat.shape[1], min(len(flat) + 10, _MOST_WEIGHTS)))
+    mixing = np.linalg.svd(flat @ probes, full_matrices=False)[0].T
     mixed = (mixing @ flat).reshape(-1, *terms.shape[2:])
     rank = max((i + 1 for i in range(len(mixed)) if _size(mixed[i : i + 1]) > tolerance), default=1)
     return np.moveaxis(mixed[:rank], 0, -1).copy(), mixing[:rank].reshape(rank, *terms.shape[:2])

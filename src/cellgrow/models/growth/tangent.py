@@ -18,12 +18,14 @@ from cellgrow.models.laws import Law
 
 @dataclass(frozen=True)
 class Reference:
-    """A curve per event, and the degrees of freedom that fitting it leaves in the residuals."""
+    """A curve per event, the degrees of freedom that fitting it leaves, and the cells' means."""
 
     a0: np.ndarray
     k: np.ndarray
     gamma: float
     freedom: np.ndarray
+    mu_a0: np.ndarray
+    mu_k: np.ndarray
 
     def residual(self, series: Series, model: Model) -> np.ndarray:
         return series.size - curves(series, model.law, self.a0, self.k, self.gamma)
@@ -81,24 +83,17 @@ class Collapsed:
         born, n_frames = series.born[:, None], series.n_frames[:, None]
 
         # Each noise scale is held at its mode, and counted by Laplace's method.
-        self.scales = ScalePrior(model, hyper)
-        self.log_scale, self.log_scale_sd, counted = (
-            np.tile(self.scales.centre, (series.n_events, 1)),
-            0.0,
-            0.0,
-        )
+        unit, self.scales = tangent.message(weights, hyper[GAMMA]), ScalePrior(model, hyper)
+        self.log_scale = np.tile(self.scales.centre, (series.n_events, 1))
+        self.log_scale_sd = counted = np.zeros(1)
         if not model.shared_scale:
-            squares = np.maximum(tangent.table.forms[-1, -1] @ weights, series.resolution**2)
-            freedom = reference.freedom[:, None]
-            start = self.scales.place(*scale_estimate(squares, freedom), 0)
-            self.log_scale, self.log_scale_sd, _ = self.scales.mode(squares, freedom, start, steps=3)
+            self.log_scale, self.log_scale_sd = self._scale_mode(unit, weights)
             counted = self.scales.log_density(self.log_scale) + np.log(self.log_scale_sd)
-        unit = tangent.message(weights, hyper[GAMMA])
         precision = np.exp(-2 * self.log_scale)
         fit = gaussian_log_likelihood(
             n_frames, self.log_scale, -2 * unit.c, tangent.table.log_determinant @ weights
         )
-        self.events = Message(*(part * precision for part in unit[:5]), fit + counted)  # type: ignore[call-arg]
+        self.events = Message._make([*(part * precision for part in unit[:5]), fit + counted])
 
         # Above the events, the origin is one point for all.
         self.origin = float(np.median(reference.a0)), float(np.median(reference.k))
@@ -115,6 +110,23 @@ class Collapsed:
             [model.priors[name].outline for name in ("top_a0", "top_k")]
         )
         self.top = top.moved(*(self.top_mean - self.origin))
+
+    def _scale_mode(self, unit: Message, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mode and sd of each log_scale, with the cells' means held at the reference's."""
+        series, model, reference = self.tangent.series, self.tangent.model, self.tangent.reference
+        floor = series.resolution**2
+        squares = np.maximum(self.tangent.table.forms[-1, -1] @ weights, floor)
+        mode = self.scales.place(*scale_estimate(squares, reference.freedom[:, None]), 0)
+        mean_a0, sd_a0 = model.a0_prior(
+            series.born[:, None], reference.mu_a0[series.cell, None], self.hyper[SIGMA_A0]
+        )
+        unit = unit.moved(
+            mean_a0 - reference.a0[:, None], (reference.mu_k[series.cell] - reference.k)[:, None]
+        )
+        pooled = Pooled(unit, sd_a0, self.hyper[SIGMA_K], np.exp(-2 * mode))
+        w_a0, w_k = pooled.place(0, 0)
+        squares = np.maximum(-2 * unit.moved(sd_a0 * w_a0, self.hyper[SIGMA_K] * w_k).c, floor)
+        return self.scales.mode(squares, series.n_frames[:, None] - pooled.freedom, mode, steps=2)[:2]
 
     @property
     def log_likelihood(self) -> np.ndarray:

@@ -71,6 +71,16 @@ def test_every_public_figure_is_in_the_report_with_a_caption(whole):
     assert whole.stat().st_size < 8e6
 
 
+def test_one_cell_that_does_not_grow_in_a_few_short_events_without_units(tmp_path):
+    table = synthetic_table("linear", (4,), frames=5, seed=3, pop_k=0, tau_k=0, sigma_k=1e-5)
+    config = growth_config({"laws": ["linear", "exponential"]}, time_unit=None, size_unit=None)
+    config["data"] = {key: value for key, value in config["data"].items() if value}
+    page = soup(cellgrow.report(cellgrow.sample(config, table), tmp_path / "still.html"))
+    headline = page.select_one(".headline").text
+    assert "cannot decide between linear and exponential" in headline and "may never double" in headline
+    assert not re.search(r"\b(nan|inf|None)\b", " ".join(each.text for each in page.select("p, td")))
+
+
 def test_the_page_draws_offline_and_the_event_browser_responds(whole, visit):
     fit, event = growth_fit("flexible"), 22
     with visit(whole) as page:
@@ -176,13 +186,3 @@ def test_the_verb_and_the_figures_do_not_hide_each_other(first):
     """
     with python(code) as process:
         assert process.communicate()[0] == "report True True\n"
-
-
-def test_one_cell_that_does_not_grow_in_a_few_short_events_without_units(tmp_path):
-    table = synthetic_table("linear", (4,), frames=5, seed=3, pop_k=0, tau_k=0, sigma_k=1e-5)
-    config = growth_config({"laws": ["linear", "exponential"]}, time_unit=None, size_unit=None)
-    config["data"] = {key: value for key, value in config["data"].items() if value}
-    page = soup(cellgrow.report(cellgrow.sample(config, table), tmp_path / "still.html"))
-    headline = page.select_one(".headline").text
-    assert "cannot decide between linear and exponential" in headline and "may never double" in headline
-    assert not re.search(r"\b(nan|inf|None)\b", " ".join(each.text for each in page.select("p, td")))

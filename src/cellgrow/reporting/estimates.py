@@ -78,7 +78,7 @@ def cell_means(results: Results, condition: str | None = None) -> LayoutDOM:
 
     key, note = (
         law_key(study),
-        "A curve for each cell (point at it for the name); the histograms pool the cells.",
+        "A curve for each cell (point at it for the name); histograms of over three are pooled.",
     )
     if level == "pop":
         note = "Each cell has one event, so these are the population's means."

@@ -30,7 +30,7 @@ def in_prose(items: list[str]) -> str:
 
 def _eggs(study: Study) -> list[str]:
     return [
-        f"The sizes of {counted(len(study.data['size']), 'egg')} in {counted(len(study.conditions), 'group')} "
+        f"Sizes of {counted(len(study.data['size']), 'egg')} in {counted(len(study.conditions), 'group')} "
         "were modelled as normally distributed, with a mean mu and an sd sigma for each group."
     ]
 

@@ -39,7 +39,7 @@ def model_checks(tree: xr.DataTree) -> list[Row]:
 
 
 def prior_sensitivity(draws: np.ndarray, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Per row of draws: the mean's shift in sds if its prior were squared, and the prior's share of precision.
+    """Per row of draws: its mean's shift in sds if its prior were squared, and the prior's weight in it.
 
     Both are derivatives in the power that the prior is raised to, which are covariances with its log.
     """
@@ -136,7 +136,7 @@ def _prior_checks(tree: xr.DataTree) -> list[Row]:
         ),
         check(
             "prior weight",
-            np.where(answers, share, -np.inf),
+            np.where(answers, np.clip(share, 0, 1), -np.inf),
             MAX_PRIOR_SHARE,
             "These estimates owe more to their priors than to the data. Widen the priors, or add data.",
         ),

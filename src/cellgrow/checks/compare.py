@@ -16,12 +16,12 @@ from cellgrow.errors import InputError
 from cellgrow.results.many import open_results
 from cellgrow.results.store import Result
 
-LEAST_LEAD = 4  # in elpd; below it the standard error cannot be trusted (Sivula et al. 2020)
+LEAST_LEAD = 4  # in elpd; below it the standard error cannot be trusted
 FEWEST_EVENTS = 5
 UNDECIDED = "undecided"
 
 _GAMMA_OF = {"linear": 0, "exponential": 1}
-_CLOSE_GAMMA = 0.15
+_CLOSE_GAMMA = 0.3
 _METHOD = (
     "elpd is the log probability of each event when it is left out of the fit, summed; higher is better. "
     f"A lead counts if it exceeds {LEAST_LEAD} and its 95% interval excludes zero."
@@ -211,10 +211,10 @@ def _gamma_in_words(estimate: float, low: float, high: float, excludes: list[str
             f"{gamma} allows {f'{allowed[0]} growth and excludes {excludes[0]}' if excludes else 'both laws'}"
         )
     shape = "faster than exponential" if low > 1 else "slower than linear" if high < 0 else "between the two"
-    close = [law for law, value in _GAMMA_OF.items() if max(high - value, value - low) < _CLOSE_GAMMA]
-    return f"but {gamma} excludes both laws: growth is {shape}" + "".join(
-        f", though close to {law}" for law in close
-    )
+    nearest = min(_GAMMA_OF, key=lambda law: abs(_GAMMA_OF[law] - estimate))
+    if max(high - _GAMMA_OF[nearest], _GAMMA_OF[nearest] - low) < _CLOSE_GAMMA:
+        shape += f", though close to {nearest}"
+    return f"but {gamma} excludes both laws: growth is {shape}"
 
 
 def _doubts(entries: list[_Entry]) -> list[str]:

@@ -92,6 +92,7 @@ def measure_cycles(condition: FittedCondition) -> pd.DataFrame:
     row = np.arange(len(series.age))
     first = _EndLine(series, row - series.first[series.event] < window, -gap_before / 2)
     last = _EndLine(series, series.last[series.event] - row < window, series.duration + gap_after / 2)
+    rise = float(np.clip(last.usual_noise / (first.usual_noise or 1), 1, 4))
     positive = (first.size > 0) & (last.size > 0)
     birth, division = np.where(positive, [first.size, last.size], np.nan)
     added, one = last.size - first.size, np.ones(series.n_events)
@@ -111,7 +112,7 @@ def measure_cycles(condition: FittedCondition) -> pd.DataFrame:
     table |= {"frames": series.n_frames, "birth_time_noise": early}
     for name, (seen, value, by_first, by_last, timing) in measures.items():
         noise, steadier = (
-            timing + by_first**2 * first.variance(pooling) + by_last**2 * last.variance(pooling)
+            timing + by_first**2 * first.variance(pooling, rise) + by_last**2 * last.variance(pooling, rise)
             for pooling in (1e-9, _POOLED_FREEDOM)
         )
         columns = {name: value, f"{name}_noise": noise, f"{name}_se": np.sqrt(steadier)}
@@ -130,14 +131,21 @@ class _EndLine:
         spread = series.by_event(age**2)
         self.slope = series.by_event(age * size) / spread
         self.size = mean_size + self.slope * (at - mean_age)
-        self.leverage = 1 / count + (at - mean_age) ** 2 / spread
+        weight = marked / count[series.event] + age * ((at - mean_age) / spread)[series.event]
+        self.leverage = series.by_event(weight**2)
         self.squares = series.by_event((size - self.slope[series.event] * age) ** 2) * (count > 2)
         self.freedom = count - 2
+        self.usual_noise = self.squares.sum() / max(self.freedom.sum(), 1)
+        # How far from the rows' middle the error in `size` arises, as a share of the way to the other end.
+        self.offset = series.by_event(weight**2 * age) / self.leverage / ((1 - _END_SHARE) * series.duration)
 
-    def variance(self, pooling: float) -> np.ndarray:
-        """Of `size`, from the scatter about the line and `pooling` degrees of freedom of all events'."""
-        usual = self.squares.sum() / max(self.freedom.sum(), 1)
-        return self.leverage * (self.squares + pooling * usual) / (self.freedom + pooling)
+    def variance(self, pooling: float, rise: float) -> np.ndarray:
+        """Of `size`, from the scatter about the line and `pooling` degrees of freedom of all events'.
+
+        Noise often grows with size: its variance is `rise` times larger at division than at birth.
+        """
+        noise = (self.squares + pooling * self.usual_noise) / (self.freedom + pooling)
+        return self.leverage * noise * rise**self.offset
 
 
 def _gaps(series: Series, start: np.ndarray, mother: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

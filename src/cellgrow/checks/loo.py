@@ -1,4 +1,4 @@
-"""PSIS-LOO (Vehtari et al. 2024) for all events at once. ArviZ's loop gives the same, far more slowly."""
+"""PSIS-LOO for all events at once. ArviZ's loop gives the same, far more slowly."""
 
 import numpy as np
 import pandas as pd
@@ -61,7 +61,7 @@ def psis_loo(log_likelihood: np.ndarray, efficiency: float) -> np.ndarray:
 
 
 def _fit_pareto(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Zhang and Stephens's (2009) shape and scale for each sorted row, with PSIS's weak prior on shape."""
+    """The Zhang-Stephens shape and scale for each sorted row, with PSIS's weak prior on shape."""
     n = excess.shape[1]
     n_grid = 30 + int(np.sqrt(n))
     steps = 1 - np.sqrt(n_grid / (np.arange(n_grid) + 0.5))

@@ -50,17 +50,25 @@ def coefficient_of_variation(x: np.ndarray, noise: np.ndarray, cell: np.ndarray)
     return Interval(*np.sqrt(np.maximum(squared, 0) * len(x) / (len(x) - 1)).tolist())
 
 
-def resolved(x: np.ndarray, noise: np.ndarray, cell: np.ndarray) -> bool:
-    """Whether x clearly varies by more than its noise."""
-    x = x - x.mean()
-    variance = jackknife(lambda x, xx: xx - x * x, [x, x * x - noise], cell)
-    return bool(variance.low > 0 and variance.estimate > _LEAST_SIGNAL * x.var())
+def resolved(x: np.ndarray, noise: np.ndarray) -> bool:
+    """Whether x varies by more than its noise: beyond chance, and by enough to correct for the noise."""
+    if len(x) < 3 or not (variance := x.var(ddof=1)):
+        return False
+    usual = max(noise.mean(), 1e-12 * variance)
+    log_error = np.sqrt(2 / (len(x) - 1) + noise.var() / usual**2 / len(x))
+    return bool(variance / usual > max(np.exp(2.5 * log_error), 1 / (1 - _LEAST_SIGNAL)))
 
 
 def slope(x: np.ndarray, y: np.ndarray, noise: np.ndarray, cell: np.ndarray) -> Interval:
     """Of y on the true x, which was measured with error variance `noise`."""
     x, y = x - x.mean(), y - y.mean()
     return jackknife(lambda x, y, xx, xy: (xy - x * y) / (xx - x * x), [x, y, x * x - noise, x * y], cell)
+
+
+def slope_through(z: np.ndarray, x: np.ndarray, y: np.ndarray, cell: np.ndarray) -> Interval:
+    """Of y on the part of x that the instrument z predicts, which holds none of x's error."""
+    z = z - z.mean()
+    return jackknife(lambda z, x, y, zx, zy: (zy - z * y) / (zx - z * x), [z, x, y, z * x, z * y], cell)
 
 
 def correlation(x: np.ndarray, y: np.ndarray, noise: Sequence[np.ndarray], cell: np.ndarray) -> Interval:

@@ -13,6 +13,7 @@ from cellgrow.results.store import Result
 FEWEST_FOR_MEANS = 3
 FEWEST_FOR_SLOPES = 10
 SIZE_CONTROL = "size control slope"
+DIRECT_SLOPE = "the same without the mothers' sizes"
 
 _COLUMNS = [
     "condition",
@@ -29,6 +30,8 @@ _COLUMNS = [
 ]
 _STRATEGIES = ("a sizer (0)", "an adder (1)", "a timer (2)")
 _CLOSE_SLOPE = 0.15
+_LEAST_EXPLAINED = 0.25  # so that the instrument at most doubles the interval
+_LEAST_INSTRUMENT_F = 30  # a weaker instrument gives a biased slope with wrong limits
 _INHERITED = ("relative_rate", "absolute_rate", "cycle_time")
 _METHOD = (
     "Only complete cycles count. CVs, slopes and correlations are corrected for frame-to-frame noise and "
@@ -60,18 +63,21 @@ def physiology(result: Result) -> pd.DataFrame:
 
 def cycle_statistics(events: pd.DataFrame, units: dict[str, str]) -> tuple[list[Row], list[str]]:
     """Rows and sentences from one condition's `measure_cycles`. The first sentence is on size control."""
-    cycles = events[events["complete"]].dropna()
-    cycles = cycles[cycles["birth_size"] > 0]
+    events = events.assign(mother_size=events["division_size"].reindex(events["mother"]).to_numpy())
+    cycles = events.dropna(subset=list(MEASURES))
+    lost = events["complete"].sum() - len(cycles)
+    said = [f"Complete cycles left out for an end size of zero or less: {lost:,}."] * bool(lost)
     rows = [_mean(cycles, name, units[name]) for name in MEASURES] if len(cycles) >= FEWEST_FOR_MEANS else []
     if len(cycles) < FEWEST_FOR_SLOPES:
         return rows, [
             f"Too few complete cycles ({len(cycles)} of {len(events):,} events): means of sizes and times "
-            f"need {FEWEST_FOR_MEANS}, and size control and inheritance need {FEWEST_FOR_SLOPES}."
+            f"need {FEWEST_FOR_MEANS}, and size control and inheritance need {FEWEST_FOR_SLOPES}.",
+            *said,
         ]
     with np.errstate(invalid="ignore", divide="ignore"):  # what comes out undefined is not reported
         control, sentence = _size_control(cycles)
         inherited, notes = _inheritance(cycles)
-        return rows + control + inherited + _between_cells(cycles), [sentence, *notes]
+        return rows + control + inherited + _between_cells(cycles), [sentence, *notes, *said]
 
 
 def _row(kind: str, quantity: str, interval: moments.Interval, n: int, unit: str = "") -> Row:
@@ -99,20 +105,44 @@ def _mean(cycles: pd.DataFrame, name: str, unit: str) -> Row:
 
 
 def _size_control(cycles: pd.DataFrame) -> tuple[list[Row], str]:
-    kept = cycles[moments.near_line(cycles["birth_size"].to_numpy(), cycles["division_size"].to_numpy())]
+    kept = _near_line(cycles, "birth_size", "division_size")
     birth, noise, cell = _measured(kept, "birth_size")
-    if not moments.resolved(birth, noise, cell):
+    if not moments.resolved(birth, noise):
         return [], "Size control cannot be told: birth size does not clearly vary by more than its error."
     if moments.mean(kept["added_size"].to_numpy(), cell).low <= 0:
         return [], "Size control cannot be told: the cells do not clearly grow."
     slope = moments.slope(birth, kept["division_size"].to_numpy(), noise, cell)
+    rows = [_row("size control", SIZE_CONTROL, slope, len(kept))]
+    method = "Errors in size that last for many frames would flatten it."
+    if len(linked := _predicted_by_mothers(kept)):
+        z, x, y = linked[["mother_size", "birth_size", "division_size"]].to_numpy().T
+        slope = moments.slope_through(z, x, y, linked["cell"].to_numpy())
+        rows = [_row("size control", SIZE_CONTROL, slope, len(linked)), rows[0] | {"quantity": DIRECT_SLOPE}]
+        method = "The mothers' sizes were used to free it of errors that last for many frames."
     sentence = (
         f"The slope of division size on birth size is {slope.estimate:.2f} ({slope.low:.2f} to "
-        f"{slope.high:.2f}), {_strategy(slope)}."
+        f"{slope.high:.2f}), {_strategy(slope)}. It rests on {rows[0]['n']:,} of {len(cycles):,} complete "
+        f"cycles. {method}"
     )
-    if outliers := len(cycles) - len(kept):
-        sentence += f" Set aside as outliers: {outliers:,} of {len(cycles):,} complete cycles."
-    return [_row("size control", SIZE_CONTROL, slope, len(kept))], sentence
+    return rows, sentence
+
+
+def _predicted_by_mothers(cycles: pd.DataFrame) -> pd.DataFrame:
+    """The cycles whose mother's size can be the instrument for birth size; none if it would be a weak one.
+
+    An event's own rows cannot tell a lasting error from real size, but its mother's rows do not share it.
+    """
+    linked = cycles.dropna(subset="mother_size")
+    if len(linked) < max(FEWEST_FOR_SLOPES, len(cycles) / 2):
+        return linked[:0]
+    linked = _near_line(linked, "mother_size", "birth_size")
+    explained = linked["mother_size"].corr(linked["birth_size"]) ** 2
+    clear = (len(linked) - 2) * explained > _LEAST_INSTRUMENT_F * (1 - explained)
+    return linked if clear and explained > _LEAST_EXPLAINED else linked[:0]
+
+
+def _near_line(cycles: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
+    return cycles[moments.near_line(cycles[x].to_numpy(), cycles[y].to_numpy())]
 
 
 def _strategy(slope: moments.Interval) -> str:
@@ -139,11 +169,7 @@ def _inheritance(cycles: pd.DataFrame) -> tuple[list[Row], list[str]]:
         (x, x_noise, _), (y, y_noise, cell) = (
             _measured(side, name) for side in (kept.loc[daughters["mother"]], daughters)
         )
-        if (
-            len(x) > FEWEST_FOR_MEANS
-            and moments.resolved(x, x_noise, cell)
-            and moments.resolved(y, y_noise, cell)
-        ):
+        if moments.resolved(x, x_noise) and moments.resolved(y, y_noise):
             # A division that is timed late lengthens the mother's cycle and shortens the daughter's.
             shared = -daughters["birth_time_noise"].to_numpy() * (name == "cycle_time")
             interval = moments.correlation(x, y, (x_noise, y_noise, shared), cell)
@@ -164,7 +190,7 @@ def _between_cells(cycles: pd.DataFrame) -> list[Row]:
         kept = _ordinary(cycles, name)
         kept = kept[kept["cell"].duplicated(keep=False)]
         values, noise, cell = _measured(kept, name)
-        if len(kept) and moments.many_cells(cell) and moments.resolved(values, noise, cell):
+        if moments.resolved(values, noise) and moments.many_cells(cell):
             rest = (np.bincount(cell, values)[cell] - values) / (np.bincount(cell)[cell] - 1)
             share = moments.Interval(*np.clip(moments.slope(values, rest, noise, cell), 0, 1).tolist())
             rows.append(_row("between cells", f"measured {name}", share, len(kept)))

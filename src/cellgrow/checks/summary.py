@@ -96,8 +96,9 @@ def _contrasts(groups: dict[str, Quantities], with_ratio: str) -> list[Row]:
     for first, second in pairs:
         for name, (before, unit) in groups[first].items():
             after = groups[second][name][0]
-            if not np.isfinite([before, after]).all():
-                continue
+            if not (finite := np.isfinite(before) & np.isfinite(after)).mean() > 0.975:
+                continue  # a doubling time without an upper limit
+            before, after = before[finite], after[finite]
             sign = {"p_greater": float((after > before).mean())}
             difference = _interval(after - before, median=name == "doubling time")
             rows.append(
@@ -155,7 +156,8 @@ def _growth(tree: xr.DataTree) -> pd.DataFrame:
         notes.append("With no population level, rates and times are for the average of these very cells.")
     for name in frame.loc[np.isinf(frame["high"]), "condition"]:
         sentence = (
-            "These cells may never double in size, so doubling time has no estimate and no upper limit."
+            "These cells do not clearly grow to twice their size, so doubling time has no estimate and no "
+            "upper limit."
         )
         notes.append(about(name, len(conditions), sentence))
     if tables[_SHARES] and "rho" in tree["posterior"]:

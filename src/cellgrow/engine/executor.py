@@ -7,7 +7,7 @@ import sys
 import threading
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
@@ -27,7 +27,7 @@ def run_jobs[Job, Result](
     jobs: Iterable[Job],
     scheduler: str | None = None,
     at_once: int | None = None,
-) -> Iterator[tuple[int, Result | Exception]]:
+) -> Generator[tuple[int, Result | Exception]]:
     """Yield each job's index with `function(job)`, or the exception that ended it, as jobs finish.
 
     At most `at_once` jobs run together. Closing the iterator stops the rest. Results must be picklable,

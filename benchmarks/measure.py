@@ -22,7 +22,7 @@ def cpu_seconds():
 
 
 def command(arguments, **options):
-    """Wall seconds and peak megabytes of a command, which must succeed. Memory is summed over its processes."""
+    """Wall seconds and peak megabytes, summed over its processes, of a command that must succeed."""
     started, peak = time.perf_counter(), 0
     process = psutil.Popen(
         list(map(os.fspath, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options

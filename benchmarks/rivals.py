@@ -153,7 +153,7 @@ def peer_python():
 
 
 def peer(problem, posterior):
-    """Its runs, and the wall seconds of its whole script with one seed. It is told which levels to noncentre."""
+    """Its runs, and its whole script's wall seconds for one seed. It is told which levels to noncentre."""
     [condition] = problem.study().model.conditions
     series, model, start = (
         condition.series,

@@ -85,7 +85,8 @@ def experiment():
     for name, pattern in (("37C", "37C/*.txt"), ("37C and 25C", "*/*.txt")):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "c.toml").write_text(
-                f'model = "growth"\n[data]\npath = {json.dumps(str(data / pattern))}\ntime = 1\ndivision = 2\nsize = 3\n'
+                f'model = "growth"\n[data]\npath = {json.dumps(str(data / pattern))}\n'
+                "time = 1\ndivision = 2\nsize = 3\n"
                 'cell = "{file}"\ncondition = "{folder}"\n[growth]\nlaws = ["exponential"]\n'
             )
             steps = {"sample": ["c.toml"]} | dict.fromkeys(("diagnose", "summary", "report"), RESULTS[1:])

@@ -57,7 +57,8 @@ def calibrate(
         )
 
     paths = {job.name: Path(out) / f"{job.name}_calibration.json" for job in jobs}
-    records, pending = {}, []
+    records: dict[str, dict[str, Any]] = {}
+    pending = []
     for job, source in zip(jobs, sources, strict=True):
         header = {
             "cellgrow_calibration": CALIBRATION_FORMAT,
@@ -74,7 +75,7 @@ def calibrate(
     if pending and not scheduler:
         executables(sorted({program for job in jobs for program in job.programs}))
     at_once = None if scheduler else available_memory() // jobs[0].memory_bytes
-    with closing(run_jobs(run_trial, pending, scheduler, at_once)) as outcomes:  # type: ignore[type-var]
+    with closing(run_jobs(run_trial, pending, scheduler, at_once)) as outcomes:
         for count, (index, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, Exception) and not isinstance(outcome, SamplingError):
                 raise outcome

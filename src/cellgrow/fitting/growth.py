@@ -37,7 +37,8 @@ def first_program(condition: Condition, events: str) -> str:
 
 def fit_study(study: Study, rng: np.random.Generator, label: str = "") -> list[ConditionFit]:
     sampler, dtype = study.config.sampler, event_dtype(study)
-    effort, fits = Effort.first(sampler), {}
+    effort = Effort.first(sampler)
+    fits: dict[str, ConditionFit] = {}
     # A condition that had to be lengthened sets the number of draws for all.
     while pending := [c for c in study.conditions if c.name not in fits or fits[c.name].draws < effort.draws]:
         condition = pending[0]

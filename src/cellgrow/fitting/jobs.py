@@ -109,7 +109,7 @@ def plan(config: Config, table: pd.DataFrame | None = None, laws: list[str] | No
         return [Job(config, eggs, specify_eggs(config, eggs))]
     tracks = load_tracks(config, table)
     if (events := int((tracks.events["excluded"] == "").sum())) > MOST_EVENTS:
-        problem = f"{config.source or 'config'}: {events:,} events are more than the limit of {MOST_EVENTS:,} in one fit."
+        problem = f"{config.source or 'config'}: {events:,} events; one fit takes at most {MOST_EVENTS:,}."
         raise InputError(problem, "Give each condition or experiment its own config.")
     return [Job(config, tracks, specify(config, tracks, law)) for law in laws or config.growth.laws]
 

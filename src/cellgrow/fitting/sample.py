@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -59,7 +59,7 @@ def sample_files(
     scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Fit configs into `out`, skipping results that are up to date. Returns a row per result."""
-    many = [configs] if isinstance(configs, Config | dict | str | PathLike) else list(configs)  # type: ignore[arg-type]
+    many = [configs] if isinstance(configs, Config | dict | str | PathLike) else list(configs)
     folder, rows = Path(out), {}
     pending: list[Job] = []
 
@@ -113,7 +113,7 @@ def sample_files(
     return pd.DataFrame(list(rows.values()), columns=["result", "status", "converged", "seconds", "message"])
 
 
-def _fitted(jobs: list[Job], scheduler: str | None) -> Iterator[tuple[Job, xr.DataTree | Exception]]:
+def _fitted(jobs: list[Job], scheduler: str | None) -> Generator[tuple[Job, xr.DataTree | Exception]]:
     if not jobs:
         return
     at_once = None
@@ -123,7 +123,7 @@ def _fitted(jobs: list[Job], scheduler: str | None) -> Iterator[tuple[Job, xr.Da
     jobs = sorted(
         jobs, key=lambda job: -job.result_bytes
     )  # the longest first, so that no core idles at the end
-    with closing(run_jobs(run, jobs, scheduler, at_once)) as outcomes:  # type: ignore[type-var]
+    with closing(run_jobs(run, jobs, scheduler, at_once)) as outcomes:
         for index, outcome in outcomes:
             yield jobs[index], outcome
             del outcome
@@ -136,7 +136,8 @@ def _refuse_clashes(configs: list[Config]) -> None:
         for suffix in [f"_{law}" for law in config.growth.laws] if config.model == "growth" else [""]:
             name = config.name + suffix
             if (other := writers.setdefault(name.casefold(), config)) is not config:
-                problem = f"{other.source or 'A config'} and {config.source or 'another'} would both write {name}.nc."
+                problem = f"{other.source or 'A config'} and {config.source or 'another'} "
+                problem += f"would both write {name}.nc."
                 raise InputError(problem, "Rename one, or sample them into different folders with --out.")
 
 

@@ -40,7 +40,7 @@ class EggModel:
     def stan_data(self) -> dict[str, Any]:
         count, mean, squares = self.statistics()
         centre, spread = self.priors["mu"].outline
-        # The marginal posterior of log sigma, with mu's prior taken as normal, sets the sampler's coordinates.
+        # The posterior of log sigma, with mu's prior taken as normal, sets the sampler's coordinates.
         guess = np.log(
             np.append(np.sqrt(squares[squares > 0] / count[squares > 0]), self.priors["sigma"].outline[0])
         )
@@ -79,6 +79,6 @@ def specify_eggs(config: Config, eggs: Eggs) -> EggModel:
     model = EggModel(list(groups), group, size, priors)
     count, _, squares = model.statistics()
     for name in groups[(count > 1) & (squares == 0)]:
-        problem = f"{config.source or 'config'}: all eggs of group {name!r} have the same size, so their spread has no estimate."
+        problem = f"{config.source or 'config'}: all eggs of group {name!r} have the same size."
         raise InputError(problem, "Check that [data] size names the measured column, or leave the group out.")
     return model

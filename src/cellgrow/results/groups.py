@@ -15,7 +15,7 @@ def predictive_draws(n_rows: int) -> int:
 
 
 def draws_group(
-    variables: Mapping[str, tuple[str | None, np.ndarray]], coords: Mapping[str, Any] | None = None
+    variables: Mapping[str, tuple[str | None, np.ndarray]], coords: Mapping[Any, Any] | None = None
 ) -> xr.Dataset:
     """Variables given as (their own dimension or None, values of shape (chain, draw, ...))."""
     group = xr.Dataset({name: (("chain", "draw", dim)[: x.ndim], x) for name, (dim, x) in variables.items()})

@@ -133,7 +133,7 @@ class Integrated:
     def _yardstick(self, upper: Upper) -> tuple[Upper, Callable[[np.ndarray], float]]:
         """Some draws, and how far log likelihoods at them are from the finest quadrature's.
 
-        The farthest twentieth of the draws, where a polynomial is most likely wrong, is sampled more densely.
+        The farthest twentieth, where a polynomial is most likely wrong, is sampled more densely.
         """
         x = self._shared_variables(upper.hyper)
         order = np.argsort((x * (np.linalg.pinv(x @ x.T) @ x)).sum(0))
@@ -158,7 +158,7 @@ class Integrated:
         return Upper(hyper, mu_a0, mu_k, mu_a0, mu_k)
 
     def _knees(self) -> np.ndarray:
-        """A spread acts through its square plus the measurement's, so the log of that sum acts most simply."""
+        """A spread acts through its square plus the measurement's, so the log of that sum is simplest."""
         hyper = self.sketched.hyper
         noise = float(np.median(hyper[MU_SIGMA]))
         precision = float(np.median(own_scale_estimate(self.compressed, hyper)[1])) + 1

@@ -65,7 +65,7 @@ def specify(config: Config, tracks: Tracks, law_name: str) -> Study:
         notes.append(
             "There is one cell, so pop_a0 and pop_k describe that cell alone, and there is no tau."
             if has_cell_means
-            else "Each cell has one event, so sigma_a0 and sigma_k are the whole spread, and there is no cell level."
+            else "Each cell has one event, so there is no cell level: sigma_a0 and sigma_k hold all spread."
         )
     study = Study(config, tracks, law, [], has_cell_means, notes)
 

@@ -1,4 +1,4 @@
-"""Each event's quadratic forms x' R⁻¹ y, tabulated over the noise's two parameters by Chebyshev polynomials."""
+"""Each event's quadratic forms x' R⁻¹ y, as Chebyshev polynomials in the noise's two parameters."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -120,7 +120,7 @@ def _chebyshev_terms(values: np.ndarray) -> np.ndarray:
 
 
 def _size(terms: np.ndarray) -> float:
-    """What terms (any, entry, event) add up to: at random over events, or in step for the last two entries."""
+    """What terms (any, entry, event) add up to: at random over events, but the last two entries in step."""
     return float(np.linalg.norm(terms) + np.linalg.norm(terms[:, -2:].sum((1, 2))))
 
 

@@ -144,7 +144,7 @@ class Collapsed:
         ).c.sum(0)
 
     def descend(self, rng: np.random.Generator | None) -> tuple[Upper, Events, np.ndarray]:
-        """A draw of each lower level given the one above, or without `rng` its mode; and the events' freedom."""
+        """Each level drawn given the one above, or without `rng` at its mode; and the events' freedom."""
         series, model, reference, hyper = (
             self.tangent.series,
             self.tangent.model,

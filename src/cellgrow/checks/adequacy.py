@@ -101,7 +101,7 @@ def _trend(condition: FittedCondition, residual: np.ndarray) -> Row:
     ages = f"{index / _AGES:.0%} to {(index + 1) / _AGES:.0%} of the cycle"
     remedy = (
         "Take gamma as a rough account of the shape."
-        if "gamma" in condition.tree["posterior"]
+        if "gamma" in condition.tree["posterior"].dataset
         else 'Add "flexible" to [growth] laws, and run `cellgrow compare`.'
     )
     advice = (
@@ -113,7 +113,7 @@ def _trend(condition: FittedCondition, residual: np.ndarray) -> Row:
 
 def _prior_checks(tree: xr.DataTree) -> list[Row]:
     labels, measures, answers = [], [], []
-    for name, log_prior in tree["log_prior"].data_vars.items():
+    for name, log_prior in tree["log_prior"].dataset.data_vars.items():
         elements = log_prior[log_prior.dims[2]].values if log_prior.ndim > 2 else [""]
         labels += [f"{name}[{element}]" if len(elements) > 1 else str(name) for element in elements]
         measures.append(prior_sensitivity(by_element(tree["posterior"].dataset[name]), by_element(log_prior)))

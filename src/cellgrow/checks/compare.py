@@ -59,7 +59,7 @@ def compare(results: Result | Iterable[Result]) -> pd.DataFrame:
             raise InputError(problem, "Check it with `cellgrow diagnose`, and fit it again.")
         # The rows are the same, so the first result's names serve for all.
         for label, condition in zip(
-            trees[0]["constant_data"]["condition"].values, fitted_conditions(tree), strict=True
+            trees[0]["constant_data"].dataset["condition"].values, fitted_conditions(tree), strict=True
         ):
             draws = condition.draws("gamma")
             gamma = np.append(draws.mean(), np.quantile(draws, [0.025, 0.975])) if draws.any() else None
@@ -117,7 +117,7 @@ def _refuse_unlike(trees: list[xr.DataTree]) -> None:
         *(f"constant_data/{name}" for name in ("age", "obs_event", "event_condition")),
     ]
     for other in others:
-        if not all(np.array_equal(first[path].values, other[path].values) for path in rows):
+        if not all(np.array_equal(first[path].to_numpy(), other[path].to_numpy()) for path in rows):
             one, two = (
                 f"{result_name(tree)} ({tree['constant_data'].sizes['obs']:,} rows in "
                 f"{tree['constant_data'].sizes['event']:,} events)"

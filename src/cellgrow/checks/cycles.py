@@ -38,17 +38,19 @@ _POOLED_FREEDOM = 4  # the weight of the condition's noise in an event's standar
 def event_table(result: Result) -> pd.DataFrame:
     """One row per fitted event; `attrs["units"]` has the columns' units. What was not seen is NaN."""
     tree = one_result(result, "growth events")
-    constant = tree["constant_data"]
+    constant = tree["constant_data"].dataset
     table = pd.concat([measure_cycles(c) for c in fitted_conditions(tree)], ignore_index=True)
     labels = constant["event"].values
     table["event"], table["mother"] = labels, np.append(labels, "")[constant["mother"].values]
     for level in ("cell", "condition"):
         table[level] = constant[level].values[constant[f"event_{level}"].values]
     for name in ("a0", "k"):
-        parts = [_mean_and_limits(slab) for slab in slabs(tree["posterior"][name])]
+        parts = [_mean_and_limits(slab) for slab in slabs(tree["posterior"].dataset[name])]
         table[[name, f"{name}_low", f"{name}_high"]] = np.vstack(parts)
     table = table.assign(simulated=bool(tree.attrs["simulated"]))[list(COLUMNS)]
-    units = measure_units(tree) | {name: tree["posterior"][name].attrs["unit"] for name in ("a0", "k")}
+    units = measure_units(tree) | {
+        name: tree["posterior"].dataset[name].attrs["unit"] for name in ("a0", "k")
+    }
     units["start_time"] = units["cycle_time"]
     table.attrs = {
         "notes": [*cautions(tree), CONVENTIONS],
@@ -81,7 +83,7 @@ def measure_units(tree: xr.DataTree) -> dict[str, str]:
 def measure_cycles(condition: FittedCondition) -> pd.DataFrame:
     """Per event, each measure with its `_se`, and its error variance `_noise`: rougher, but unbiased."""
     series, born, divided = condition.series, condition.series.born, condition.constant("divided")
-    start = condition.tree["constant_data"]["time"].values[condition.rows][series.first]
+    start = condition.tree["constant_data"].dataset["time"].values[condition.rows][series.first]
     mother = condition.constant("mother") - condition.events.start
     mother = np.where((mother >= 0) & (mother < series.n_events), mother, -1)
     gap_before, gap_after = _gaps(series, start, mother)

@@ -27,11 +27,11 @@ class FittedCondition:
 
     def constant(self, name: str) -> np.ndarray:
         """Its events' values of a variable in constant_data."""
-        return self.tree["constant_data"][name].values[self.events]
+        return self.tree["constant_data"].dataset[name].values[self.events]
 
     def draws(self, name: str) -> np.ndarray:
         """A parameter of the whole condition; zero where the model lacks it."""
-        posterior = self.tree["posterior"]
+        posterior = self.tree["posterior"].dataset
         if name not in posterior:
             return np.zeros(posterior.sizes["chain"] * posterior.sizes["draw"])
         values = posterior[name]
@@ -40,11 +40,11 @@ class FittedCondition:
     def cell_draws(self, name: str) -> np.ndarray:
         """A parameter of its cells, as (cell, draw)."""
         cells = self.constant("event_cell")
-        return by_element(self.tree["posterior"][name][..., cells.min() : cells.max() + 1])
+        return by_element(self.tree["posterior"].dataset[name][..., cells.min() : cells.max() + 1])
 
     def mean_draws(self, name: str) -> np.ndarray:
         """The population's a0 or k; with no population level, the average of its cells'."""
-        if f"pop_{name}" in self.tree["posterior"]:
+        if f"pop_{name}" in self.tree["posterior"].dataset:
             return self.draws(f"pop_{name}")
         return self.cell_draws(f"mu_{name}").mean(axis=0)
 
@@ -65,7 +65,7 @@ def one_result(result: Result, growth_only: str = "") -> xr.DataTree:
 
 
 def fitted_conditions(tree: xr.DataTree) -> list[FittedCondition]:
-    constant, size = tree["constant_data"], tree["observed_data"]["size"].values
+    constant, size = tree["constant_data"].dataset, tree["observed_data"].dataset["size"].values
     age, cell, born = (constant[name].values for name in ("age", "event_cell", "born"))
     n_frames, names = np.bincount(constant["obs_event"].values), constant["condition"].values
     event_edges = np.searchsorted(constant["event_condition"].values, np.arange(len(names) + 1))

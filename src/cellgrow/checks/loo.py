@@ -14,7 +14,7 @@ _ELEMENTS_FOR_EFFICIENCY = 32  # of each variable; the efficiency only sets the 
 def pointwise_loo(result: Result) -> pd.DataFrame:
     """Per event: condition, elpd when it is left out, pareto_k, and whether that k makes it reliable."""
     tree = one_result(result, "growth events to leave out")
-    constant, log_likelihood = tree["constant_data"], tree["log_likelihood"]["size"]
+    constant, log_likelihood = tree["constant_data"].dataset, tree["log_likelihood"].dataset["size"]
     efficiency = relative_efficiency(tree)
     elpd, pareto_k = np.hstack([psis_loo(slab, efficiency) for slab in slabs(log_likelihood)])
     limit = min(1 - 1 / np.log10(log_likelihood.shape[0] * log_likelihood.shape[1]), 0.7)
@@ -31,7 +31,7 @@ def pointwise_loo(result: Result) -> pd.DataFrame:
 
 def relative_efficiency(tree: xr.DataTree) -> float:
     """The parameters' mean effective sample size per draw."""
-    posterior = tree["posterior"]
+    posterior = tree["posterior"].dataset
     n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
     ess, counts = [], []
     for values in posterior.data_vars.values():

@@ -23,7 +23,7 @@ def residuals(result: Result) -> pd.DataFrame:
     the cell's age only where `complete`. `event` and `condition` are categorical.
     """
     tree = one_result(result, "growth curves")
-    constant, parts = tree["constant_data"], []
+    constant, parts = tree["constant_data"].dataset, []
     for condition in fitted_conditions(tree):
         series = condition.series
         (columns,) = residuals_at(condition, lambda draws: draws.mean(-1, dtype=float, keepdims=True))

@@ -111,14 +111,14 @@ def _contrasts(groups: dict[str, Quantities], with_ratio: str) -> list[Row]:
 
 
 def _eggs(tree: xr.DataTree) -> pd.DataFrame:
-    posterior, unit = tree["posterior"], tree.attrs["size_unit"]
+    posterior, unit = tree["posterior"].dataset, tree.attrs["size_unit"]
     labels, mu, sigma = posterior["group"].values, by_element(posterior["mu"]), by_element(posterior["sigma"])
     groups = {
         str(group): {"mean size (mu)": (mu[i], unit), "sd of size (sigma)": (sigma[i], unit)}
         for i, group in enumerate(labels)
     }
     frame = _headline("group", groups)
-    frame["n"] = np.repeat(np.bincount(tree["constant_data"]["obs_group"].values), 2)
+    frame["n"] = np.repeat(np.bincount(tree["constant_data"].dataset["obs_group"].values), 2)
     frame.attrs = {
         "notes": ["Estimates are posterior means (medians of ratios), with 95% limits."],
         "tables": {"Contrasts": _contrasts(groups, "mean size (mu)")},
@@ -152,7 +152,7 @@ def _growth(tree: xr.DataTree) -> pd.DataFrame:
         "not be the cycle time. Estimates are posterior means (medians of doubling times and ratios), with "
         "95% limits."
     ]
-    if "pop_k" not in tree["posterior"]:
+    if "pop_k" not in tree["posterior"].dataset:
         notes.append("With no population level, rates and times are for the average of these very cells.")
     for name in frame.loc[np.isinf(frame["high"]), "condition"]:
         sentence = (
@@ -160,7 +160,7 @@ def _growth(tree: xr.DataTree) -> pd.DataFrame:
             "upper limit."
         )
         notes.append(about(name, len(conditions), sentence))
-    if tables[_SHARES] and "rho" in tree["posterior"]:
+    if tables[_SHARES] and "rho" in tree["posterior"].dataset:
         notes.append(
             "a0 and k lie beneath the noise's slow drift, so events as measured vary more than they do."
         )
@@ -171,7 +171,7 @@ def _growth(tree: xr.DataTree) -> pd.DataFrame:
 def _growth_quantities(condition: FittedCondition, law: Law) -> Quantities:
     tree, k, gamma = condition.tree, condition.mean_draws("k"), condition.draws("gamma")
     return {
-        "growth rate": (k, tree["posterior"]["k"].attrs["unit"]),
+        "growth rate": (k, tree["posterior"].dataset["k"].attrs["unit"]),
         "doubling time": (doubling_time(law, condition.mean_draws("a0"), k, gamma), tree.attrs["time_unit"]),
     } | ({"gamma": (gamma, "")} if law.shaped else {})
 
@@ -181,7 +181,7 @@ def _shares(condition: FittedCondition) -> list[Row]:
         return []
     rows = []
     for name in ("a0", "k"):
-        if f"tau_{name}" in condition.tree["posterior"]:
+        if f"tau_{name}" in condition.tree["posterior"].dataset:
             between = condition.draws(f"tau_{name}") ** 2
         else:
             between = condition.cell_draws(f"mu_{name}").var(axis=0, ddof=1)
@@ -191,7 +191,7 @@ def _shares(condition: FittedCondition) -> list[Row]:
 
 
 def _cells(tree: xr.DataTree) -> list[Row]:
-    posterior = tree["posterior"]
+    posterior = tree["posterior"].dataset
     if "mu_k" not in posterior or not ("pop_k" in posterior) < posterior.sizes["cell"] <= _MOST_CELLS_LISTED:
         return []
     return [
@@ -202,7 +202,7 @@ def _cells(tree: xr.DataTree) -> list[Row]:
 
 
 def _parameters(condition: FittedCondition) -> list[Row]:
-    posterior = condition.tree["posterior"]
+    posterior = condition.tree["posterior"].dataset
     return [
         {"condition": condition.name, "parameter": name, **_interval(condition.draws(name))}
         | {"unit": posterior[name].attrs.get("unit", ""), "meaning": meaning}

@@ -37,7 +37,7 @@ def _eggs(study: Study) -> list[str]:
 
 def _growth(study: Study) -> list[str]:
     data, variables = study.data, study.tree["posterior"]
-    growth, excluded = study.fits[0].provenance["config"]["growth"], study.tree["excluded"]
+    growth, excluded = study.fits[0].provenance["config"]["growth"], study.tree["excluded"].dataset
     laws = in_prose([f"{fit.name} (size = {fit.law.formula})" for fit in study.fits])
     sentences = [
         f"We analysed {counted(len(data['size']), 'size measurement')} in "

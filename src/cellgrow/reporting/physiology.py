@@ -123,9 +123,8 @@ def inheritance(results: Results, condition: str | None = None) -> LayoutDOM:
             words = name.replace("_", " ")
             row = _row(study, i, f"mother-daughter correlation of {words}")
             title = "no correlation can be told" if row is None else f"r = {_interval(row)}"
-            plot = panel(
-                *(titled(f"{who}'s {words}", units[name]) for who in ("mother", "daughter")), title, 300
-            )
+            x, y = (titled(f"{who}'s {words}", units[name]) for who in ("mother", "daughter"))
+            plot = panel(x, y, title, 300)
             _cloud(plot, cycles.loc[daughters["mother"], name].to_numpy(), daughters[name].to_numpy())
             _through(plot, (0, 0), 1, line_color=GREY, line_dash="dashed")
             panels.append(plot)

@@ -111,7 +111,7 @@ def against_scales(
     found = []
     for name, scale in pairs.items():
         if scale in fit.tree[group] and name in fit.tree[group]:
-            variable = fit.tree[group][name]
+            variable = fit.tree[group].dataset[name]
             level = str(variable.dims[-1])
             label = f"{level} {study.data[level][member[level]]}"
             found.append((name, scale, variable[..., member[level]].values.ravel(), label))

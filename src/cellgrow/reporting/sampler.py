@@ -165,7 +165,7 @@ def calibration_ranks(calibration: str | os.PathLike[str]) -> LayoutDOM:
 def _parameters(study: Study, fit: Fit, condition: int) -> dict[str, np.ndarray]:
     if study.is_growth:
         return fit.upper(condition)
-    return {name: fit.tree["posterior"][name].values[..., condition] for name in ("mu", "sigma")}
+    return {name: fit.tree["posterior"].dataset[name].values[..., condition] for name in ("mu", "sigma")}
 
 
 def _named(fit: Fit, name: str) -> str:

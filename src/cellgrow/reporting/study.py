@@ -23,8 +23,22 @@ from cellgrow.results.store import Result
 
 _EVENT_VALUES = 5_000_000  # events × draws held in memory, per parameter
 _EVENTS_AT_ONCE = 2000
-_UPPER = ("pop_a0", "pop_k", "mu_a0", "mu_k", "sigma_a0", "sigma_k", "tau_a0", "tau_k", "gamma")
-_UPPER += ("mu_sigma", "sigma", "sigma_sigma", "rho", "persistence")
+_UPPER = (
+    "pop_a0",
+    "pop_k",
+    "mu_a0",
+    "mu_k",
+    "sigma_a0",
+    "sigma_k",
+    "tau_a0",
+    "tau_k",
+    "gamma",
+    "mu_sigma",
+    "sigma",
+    "sigma_sigma",
+    "rho",
+    "persistence",
+)
 
 
 @dataclass(eq=False)
@@ -59,7 +73,7 @@ class Fit:
 
     def draws(self, name: str, condition: int = 0, group: str = "posterior") -> np.ndarray:
         """Chains end to end; then the cells, groups or events, if the variable has them."""
-        variable = self.tree[group][name]
+        variable = self.tree[group].dataset[name]
         values = variable.values.reshape(-1, *variable.shape[2:])
         return values[:, condition] if "condition" in variable.dims else values
 
@@ -87,7 +101,7 @@ class Fit:
     @cached_property
     def events(self) -> dict[str, np.ndarray]:
         """a0, k and sigma by (kept draw, event)."""
-        posterior, found = self.tree["posterior"], {}
+        posterior, found = self.tree["posterior"].dataset, {}
         count = posterior.sizes["event"]
         for name in ("a0", "k", "sigma"):
             if "event" not in posterior[name].dims:
@@ -108,11 +122,13 @@ class Fit:
         return np.column_stack([self.draws(name, i)[self.kept] for i in range(shape[1])])
 
     def by_event(self, name: str, events: slice = slice(None)) -> np.ndarray:
-        return self.by_condition(name)[:, self.tree["constant_data"]["event_condition"].values[events]]
+        return self.by_condition(name)[
+            :, self.tree["constant_data"].dataset["event_condition"].values[events]
+        ]
 
     @cached_property
     def diverging(self) -> np.ndarray:
-        return self.tree["sample_stats"]["diverging"].values.astype(bool)
+        return self.tree["sample_stats"].dataset["diverging"].values.astype(bool)
 
 
 @dataclass(eq=False)
@@ -203,7 +219,7 @@ def studies(results: Result | Iterable[Result]) -> list[Study]:
         attrs, config = fit.tree.attrs, fit.provenance["config"]
         name = attrs["name"].removesuffix(f"_{fit.name}") if fit.name else attrs["name"]
         model = {key: value for key, value in config.get("growth", {}).items() if key != "laws"}
-        rows = zlib.crc32(fit.tree["observed_data"]["size"].values.tobytes())
+        rows = zlib.crc32(fit.tree["observed_data"].dataset["size"].values.tobytes())
         key = json.dumps([name, rows, model, config["data"], config["priors"]], sort_keys=True)
         if (identity := (key, fit.name, attrs.get("fingerprint"))) in seen:
             continue

@@ -17,7 +17,7 @@ from cellgrow.engine.programs import program
 from cellgrow.models.growth.synthetic import synthetic_table
 from cellgrow.models.laws import LAWS
 
-SHAPES = {"short": {"frames": 8, "rho": 0.3}, "long": {"frames": 120, "rho": 0.85, "persistence": 0.4}}
+SHAPES = {"short": {"frames": 8, "rho": 0.3}, "long": {"frames": 80, "rho": 0.85, "persistence": 0.4}}
 RESULTS = ["results/c_linear.nc", "results/c_exponential.nc"]
 # Each verb's command line, and the same call from Python.
 VERBS = {

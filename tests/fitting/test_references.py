@@ -133,3 +133,24 @@ def test_halves_of_an_event_agree_only_under_correlated_noise(real_data, noise, 
     agreement = np.mean((low < 0) & (high > 0))
     print(f"{noise}: {agreement:.0%} agree")
     assert least <= agreement <= most
+
+
+@pytest.mark.parametrize(
+    ("files", "law", "rate"),
+    [
+        ("caulobacter/bacterium_*.csv", "exponential", 0.0060),
+        ("ecoli_tanouchi/25C/xy0[12]*.txt", "exponential", 0.0122),
+        (
+            "mtb_chung/(Christin*",
+            "linear",
+            0.147 * 1024 / 109.54 / 3,
+        ),  # in pixels a slice, as the files have it
+        ("trackmate/*.csv", "exponential", None),
+        ("parent_links/input.csv", "exponential", None),
+    ],
+)
+def test_files_as_labs_have_them_go_from_init_to_a_passing_fit(real_data, tmp_path, files, law, rate):
+    result = cellgrow.sample(cellgrow.init(sorted(real_data.glob(files)), tmp_path / "lab.toml"), law=law)
+    assert_passes(result)
+    if rate:
+        assert result["posterior"]["pop_k"].mean() == pytest.approx(rate, rel=0.08)

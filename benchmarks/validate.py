@@ -29,7 +29,7 @@ def calibration():
         "default_48": ({"laws": ["exponential"]}, many),
         "published": (PUBLISHED | {"laws": ["linear"]}, few),
         "published_48": (PUBLISHED | {"laws": ["exponential"]}, many),
-        "shared": (PUBLISHED | {"noise_scale": "shared", "laws": ["exponential"]}, many),
+        "shared": (PUBLISHED | {"noise_scale": "shared"}, many),
     }
     out = ROOT / "results" / "validation"
     runs = {"egg": cellgrow.calibrate(ROOT / "configs" / "simulated_eggs.toml", out=out)}

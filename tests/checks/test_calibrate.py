@@ -12,7 +12,7 @@ from cellgrow.models.growth.synthetic import synthetic_table
 
 EGGS = {"model": "egg_area", "data": {"size": "area", "group": "food"}}
 SMALL = synthetic_table(events_per_cell=(3, 3), frames=12)
-QUICK = {"quality": {"exclude": False}, "sampler": {"chains": 2, "draws": 1000}}
+EVERY_EVENT = {"quality": {"exclude": False}}
 
 
 def test_the_egg_model_is_calibrated_and_trials_are_not_repeated(tmp_path, monkeypatch):
@@ -32,14 +32,16 @@ def test_the_egg_model_is_calibrated_and_trials_are_not_repeated(tmp_path, monke
 
 
 def test_the_default_growth_model_is_calibrated(tmp_path):
-    tests = cellgrow.calibrate(growth_config({"laws": ["exponential"]}) | QUICK, 24, tmp_path, table=SMALL)
+    tests = cellgrow.calibrate(
+        growth_config({"laws": ["exponential"]}) | EVERY_EVENT, 30, tmp_path, table=SMALL
+    )
     assert tests["passed"].all(), tests
     assert {"log likelihood", "rho", "tau_k", "k"} < set(tests["quantity"])
 
 
 def test_a_wrong_noise_model_is_caught(tmp_path):
-    true = growth_config({"laws": ["linear"]}) | QUICK | {"priors": {"rho": "beta(40, 8)"}}
-    wrong = growth_config({"laws": ["linear"], "noise": "independent"}) | QUICK
+    true = growth_config({"laws": ["linear"]}) | EVERY_EVENT | {"priors": {"rho": "beta(40, 8)"}}
+    wrong = growth_config({"laws": ["linear"], "noise": "independent"}) | EVERY_EVENT
     tests = cellgrow.calibrate(wrong, 20, tmp_path, table=SMALL, simulate_from=true).set_index("quantity")
     assert not tests.loc["log likelihood", "passed"]
 

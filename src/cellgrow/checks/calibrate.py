@@ -46,8 +46,6 @@ def calibrate(
             f"Cannot calibrate with {trials} trials.", f"Ask for {_TRIALS[0]} to {_TRIALS[-1]:,}."
         )
     config = load_config(config)
-    if config.sampler.chains * config.sampler.draws < RANKED_DRAWS:
-        raise InputError(f"Calibration ranks the truth among {RANKED_DRAWS} draws.", "Raise [sampler] draws.")
     jobs = plan(config, table)
     laws = [job.law for job in jobs if job.law]
     sources = jobs if simulate_from is None else plan(load_config(simulate_from), table, laws)

@@ -33,7 +33,10 @@ class Trial:
 def run_trial(trial: Trial) -> dict[str, Any]:
     job, sampler = trial.fitted, trial.fitted.config.sampler
     rng = np.random.default_rng([sampler.seed, zlib.crc32(job.law.encode()), trial.number + 1])
-    effort, label = Effort.first(sampler), f"{job.name}, trial {trial.number + 1}"
+    effort, label = (
+        Effort(chains=2, draws=500, for_ranks=RANKED_DRAWS),
+        f"{job.name}, trial {trial.number + 1}",
+    )
     compared: Compared = {}
     runs = []
     if isinstance(study := job.model, Study):

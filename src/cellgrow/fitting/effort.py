@@ -8,7 +8,7 @@ import numpy as np
 
 from cellgrow.config import SamplerConfig
 from cellgrow.engine.chains import Chains, Nuts, run_chains
-from cellgrow.engine.convergence import shortfalls
+from cellgrow.engine.convergence import assess
 from cellgrow.engine.programs import program
 
 MOST_RUNS = 6
@@ -27,6 +27,7 @@ class Effort:
     adapt_delta: float = 0.8
     max_depth: int = 8  # far more than standardised coordinates need, and a stuck chain gives up sooner
     adapt_metric: bool = False
+    for_ranks: int = 0  # a calibration trial needs only this many effective draws, not the gate's precision
 
     @classmethod
     def first(cls, sampler: SamplerConfig) -> Self:
@@ -72,8 +73,16 @@ class Effort:
             stats[key] = chains.stats[key].reshape(self.chains, self.draws, self.thin).any(2)
         return Chains({key: values[:, :: self.thin] for key, values in chains.variables.items()}, stats)
 
-
-def curable(variables: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]) -> tuple[set[str], bool]:
-    """What the gate would fail, and whether trying harder could cure any of it: it cannot add a chain."""
-    missed = shortfalls(variables, stats)
-    return missed, bool(missed - ({"chains", "rhat"} if "chains" in missed else set()))
+    def judge(
+        self, variables: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]
+    ) -> tuple[set[str], bool]:
+        """What a run fell short in, and whether trying harder could cure any of it: it cannot add a chain."""
+        failed = [check for check in assess(variables, stats) if not check.passed]
+        missed = {check.shortfall for check in failed}
+        if self.for_ranks:
+            missed -= (
+                {"rhat"}
+                if any(c.shortfall == "ess" and c.value < self.for_ranks for c in failed)
+                else {"rhat", "ess"}
+            )
+        return missed, bool(missed - ({"chains", "rhat"} if "chains" in missed else set()))

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from cellgrow.fitting.effort import MOST_RUNS, Effort, curable
+from cellgrow.fitting.effort import MOST_RUNS, Effort
 from cellgrow.models.egg import EggModel
 from cellgrow.results.egg import EggFit
 
@@ -18,7 +18,7 @@ def fit_eggs(model: EggModel, effort: Effort, rng: np.random.Generator, label: s
     for _ in range(MOST_RUNS):
         chains = effort.run("egg_area", data, start, rng, label)
         draws = {"mu": data["mean_area"] + chains.variables["mu_excess"], "sigma": chains.variables["sigma"]}
-        missed, worth_retrying = curable(draws, chains.stats)
+        missed, worth_retrying = effort.judge(draws, chains.stats)
         runs.append(asdict(effort) | {"fell_short": sorted(missed)})
         if not worth_retrying:
             break

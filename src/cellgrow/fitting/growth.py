@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from cellgrow.engine.chains import Chains
 from cellgrow.engine.resources import require, usable_cores
-from cellgrow.fitting.effort import MOST_RUNS, Effort, curable
+from cellgrow.fitting.effort import MOST_RUNS, Effort
 from cellgrow.models.growth import compress, integrated
 from cellgrow.models.growth.coordinates import upper_draws
 from cellgrow.models.growth.integrated import Integrated
@@ -85,7 +85,7 @@ def fit_condition(
             if last or not worth_retrying:
                 drawn = route.events(upper, chains.variables, rng, dtype)
                 fit = ConditionFit(condition, upper, drawn, chains.stats, runs, route)
-                missed, worth_retrying = curable(fit.posterior(), chains.stats)
+                missed, worth_retrying = effort.judge(fit.posterior(), chains.stats)
             record = {
                 "events": route.name,
                 "nodes": len(compressed.node_age),
@@ -102,7 +102,10 @@ def fit_condition(
                 continue
             tries = 3 if series.n_events > _MOST_UNTHINNED else 2
             integrate = isinstance(route, Integrated) and _times(runs, "integration") < tries
-            if "integration" in inexact and "rhat" in curable({"lp": chains.stats["lp"]}, chains.stats)[0]:
+            if (
+                "integration" in inexact
+                and "rhat" in effort.judge({"lp": chains.stats["lp"]}, chains.stats)[0]
+            ):
                 sketch = pilot  # a chain was trapped, so these draws say less than the pilot did
             route = None
 

@@ -100,6 +100,11 @@ class Config(Section):
         return self.source.stem if self.source else "config"
 
     @property
+    def where(self) -> str:
+        """How messages name it."""
+        return str(self.source or "config")
+
+    @property
     def folder(self) -> Path:
         """What the config's paths are relative to."""
         return self.source.parent if self.source else Path()

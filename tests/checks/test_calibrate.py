@@ -58,7 +58,7 @@ def test_simulated_data_has_the_values_set_and_reads_back_as_simulated(tmp_path)
     )
     table = growth_table().assign(cell=lambda rows: "=" + rows["cell"].astype(str))
     rows = cellgrow.simulate(growth_config(), tmp_path / "out.csv", values=values, table=table)
-    whole = rows[rows["event"] == "=1/2"]
+    whole = rows[(rows["cell"] == "=1") & (rows["event"] == "1")]
     np.testing.assert_allclose(
         whole["size"], 2 * np.exp(0.007 * (whole["time"] - whole["time"].min())), atol=1e-3
     )
@@ -78,3 +78,8 @@ def test_simulate_refuses_bad_values_and_real_files(tmp_path):
     (tmp_path / "real.csv").write_text("time,size\n")
     with pytest.raises(InputError, match="not simulated data"):
         cellgrow.simulate(EGGS, tmp_path / "real.csv", table=egg_table())
+
+
+def test_hundreds_of_lineages_can_be_simulated():
+    table = synthetic_table(events_per_cell=(2,) * 300, frames=8)
+    assert (cellgrow.simulate(growth_config(), table=table)["size"] > 0).all()

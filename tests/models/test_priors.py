@@ -64,3 +64,10 @@ def test_a_law_can_have_priors_of_its_own():
     priors = {"pop_k": "normal(1, 1)", "linear": {"pop_k": "normal(2, 1)"}}
     for law, centre in (("linear", 2), ("exponential", 1)):
         assert condition_of(growth_table(), law, priors=priors).model.priors["top_k"].arguments == (centre, 1)
+
+
+def test_a_prior_in_the_wrong_unit_is_pointed_out():
+    config = growth_config() | {"priors": {"pop_k": "normal(0.006, 0.0005)"}}
+    linear, exponential = plan(load_config(config), growth_table())
+    assert "CHECK THE PRIOR pop_k" in linear.notes[0]
+    assert not exponential.notes

@@ -78,3 +78,17 @@ def test_each_fault_gets_its_reason_and_exclude_false_keeps_all_that_can_be_fitt
     assert load(table, False, time="age", event="cycle").exclusions().to_numpy().tolist() == [
         ["missing size", 5, 0]
     ]
+
+
+def test_a_film_without_divisions_holds_no_whole_cycle():
+    cell, time = np.divmod(np.arange(30 * 13), 13)
+    size = np.random.default_rng(0).uniform(2, 3, 30)[cell] * np.exp(0.025 * time)
+    events = load(pd.DataFrame({"cell": cell, "time": 5.0 * time, "size": size})).events
+    assert (events.excluded == "").all()
+    assert not (events.born | events.divided).any()
+
+
+def test_a_condition_that_loses_every_event_is_named():
+    table = lineages(cells=4).assign(medium=lambda rows: np.where(rows.cell > 3, "B", "A"))
+    tracks = load(table[(table.medium == "A") | (table.time == 0)], event="cycle", condition="medium")
+    assert "Condition B has no event left, so it is not fitted." in tracks.describe()

@@ -1,5 +1,6 @@
 """The `calibrate` verb: simulation-based calibration, in parallel and resumable."""
 
+import hashlib
 import json
 import logging
 import os
@@ -57,6 +58,8 @@ def calibrate(
     paths = {job.name: Path(out) / f"{job.name}_calibration.json" for job in jobs}
     records: dict[str, dict[str, Any]] = {}
     pending = []
+    own_code = (Path(__file__).with_name(name).read_bytes() for name in ("simulate.py", "trials.py"))
+    code = hashlib.sha256(b"".join(own_code)).hexdigest()
     for job, source in zip(jobs, sources, strict=True):
         header = {
             "cellgrow_calibration": CALIBRATION_FORMAT,
@@ -64,7 +67,7 @@ def calibrate(
             "law": job.law,
             "simulated": True,
         }
-        header |= {"draws": RANKED_DRAWS, "fingerprint": job.fingerprint + source.fingerprint}
+        header |= {"draws": RANKED_DRAWS, "fingerprint": job.fingerprint + source.fingerprint + code}
         earlier = _read(paths[job.name]) if paths[job.name].exists() else {}
         done = earlier["trials"] if earlier.get("fingerprint") == header["fingerprint"] else {}
         records[job.name] = header | {"trials": done}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -124,6 +125,10 @@ def _growth(
     for condition in study.conditions:
         names = {study.public_name(name): name for name in condition.model.priors if name != "cut_a0"}
         _check(values, {public: condition.model.priors[name] for public, name in names.items()})
+        # Every event starts at a birth, so that the values set describe all that is simulated.
+        condition = replace(
+            condition, series=replace(condition.series, born=np.ones_like(condition.series.born))
+        )
         (upper, _), size = simulate_condition(condition, rng, {names[name]: x for name, x in values.items()})
         drawn = dict(zip(HYPER, upper.hyper[:, None, 0], strict=True)) | {
             "top_a0": upper.top_a0[:, 0],
@@ -136,6 +141,10 @@ def _growth(
         ]
         sizes.append(size)
     rows = study.tracks.rows[study.tracks.rows["excluded"] == ""]
-    owner = study.tracks.events.iloc[rows["event"]].rename(columns={"label": "event"})
+    events = study.tracks.events
+    own_names = [
+        label.removeprefix(f"{cell}/") for label, cell in zip(events["label"], events["cell"], strict=True)
+    ]
+    owner = events.assign(event=own_names).iloc[rows["event"]]
     labels = {name: owner[name].to_numpy() for name in ("cell", "event", "condition")}
     return pd.DataFrame({"time": rows["time"].to_numpy(), "size": np.concatenate(sizes)} | labels), truth

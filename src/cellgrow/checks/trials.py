@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cellgrow.checks.simulate import simulate_condition, simulate_eggs
-from cellgrow.fitting.effort import Effort
+from cellgrow.fitting.effort import Effort, ended_well
 from cellgrow.fitting.egg import fit_eggs
 from cellgrow.fitting.growth import fit_condition
 from cellgrow.fitting.jobs import Job
@@ -70,7 +70,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         runs.append(eggs.runs)
     return {
         "ranks": {name: int((x < true).sum()) for name, (true, x) in compared.items()},
-        "converged": not any(attempts[-1]["fell_short"] for attempts in runs),
+        "converged": ended_well(runs),
         "runs": [
             f"{run.get('events', 'eggs')}: {', '.join(run['fell_short']) or 'fine'}"
             for attempts in runs

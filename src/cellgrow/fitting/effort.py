@@ -1,6 +1,6 @@
 """How hard the sampler tries, and how it tries harder when a run falls short."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -37,7 +37,7 @@ class Effort:
         effort = self
         if "divergences" in missed:
             effort = replace(
-                effort, adapt_delta=1 - (1 - effort.adapt_delta) / 4, warmup=max(effort.warmup, 300)
+                effort, adapt_delta=1 - (1 - effort.adapt_delta) / 2.5, warmup=max(effort.warmup, 300)
             )
         if "tree_depth" in missed:
             effort = replace(effort, max_depth=min(effort.max_depth + 2, 12))
@@ -86,3 +86,8 @@ class Effort:
                 else {"rhat", "ess"}
             )
         return missed, bool(missed - ({"chains", "rhat"} if "chains" in missed else set()))
+
+
+def ended_well(fits: Iterable[list[dict[str, Any]]]) -> bool:
+    """Whether the last recorded run of each fit fell short in nothing."""
+    return not any(runs[-1]["fell_short"] for runs in fits)

@@ -26,7 +26,8 @@ type Route = Integrated | Sampled
 log = logging.getLogger("cellgrow")
 
 FEWEST_TO_INTEGRATE = 40  # events; fewer leave the posterior too wide for a polynomial
-_MOST_UNTHINNED = 400  # sampled events; among more, a first run would nearly always miss R-hat by chance
+# Sampling more events than this is slow, and a run of the usual length would miss R-hat by chance.
+_MANY_EVENTS = 400
 
 
 def first_program(condition: Condition, events: str) -> str:
@@ -62,14 +63,12 @@ def fit_condition(
     series, model = condition.series, condition.model
     integrate = first_program(condition, events) == Integrated.program
     runs: list[dict[str, Any]] = []
-    route = None
     with threadpool_limits(1, "blas"):  # the work is split by blocks, and must not depend on the core count
         sketch = pilot = sketch_posterior(series, model, rng)
         while True:
-            if route is None:
-                compressed = compress.compress(series, model, sketch, care=_times(runs, "compression"))
-                route = _route(compressed, sketch, integrate, _times(runs, "integration"), rng)
-            if isinstance(route, Sampled) and series.n_events > _MOST_UNTHINNED:
+            compressed = compress.compress(series, model, sketch, care=_times(runs, "compression"))
+            route = _route(compressed, sketch, integrate, _times(runs, "integration"), rng)
+            if isinstance(route, Sampled) and series.n_events > _MANY_EVENTS:
                 effort = replace(effort, thin=max(effort.thin, 2))
             _require_room(route, effort, label)
             chains = effort.run(route.program, route.data, route.start, rng, label)
@@ -97,17 +96,13 @@ def fit_condition(
 
             log.info("%s: fell short (%s); running again", label, ", ".join(runs[-1]["fell_short"]))
             effort = effort.harder(missed)
-            if isinstance(route, Integrated) and not inexact:
-                route.recentre(sketch.upper)
-                continue
-            tries = 3 if series.n_events > _MOST_UNTHINNED else 2
+            tries = 3 if series.n_events > _MANY_EVENTS else 2
             integrate = isinstance(route, Integrated) and _times(runs, "integration") < tries
             if (
                 "integration" in inexact
                 and "rhat" in effort.judge({"lp": chains.stats["lp"]}, chains.stats)[0]
             ):
                 sketch = pilot  # a chain was trapped, so these draws say less than the pilot did
-            route = None
 
 
 def _times(runs: list[dict[str, Any]], shortfall: str) -> int:

@@ -21,7 +21,7 @@ from cellgrow.config import Config
 from cellgrow.engine.programs import program
 from cellgrow.engine.toolchain import cmdstan_version
 from cellgrow.errors import InputError
-from cellgrow.fitting.effort import Effort
+from cellgrow.fitting.effort import Effort, ended_well
 from cellgrow.fitting.egg import fit_eggs
 from cellgrow.fitting.growth import first_program, fit_study
 from cellgrow.models.egg import EggModel, specify_eggs
@@ -50,6 +50,10 @@ class Job:
     @property
     def name(self) -> str:
         return f"{self.config.name}_{self.law}" if self.law else self.config.name
+
+    @property
+    def notes(self) -> list[str]:
+        return self.model.notes if isinstance(self.model, Study) else []
 
     @property
     def programs(self) -> set[Path]:
@@ -102,14 +106,12 @@ def plan(config: Config, table: pd.DataFrame | None = None, laws: list[str] | No
     """The config's fits, with the data read and every setting checked."""
     if config.model == "egg_area":
         if laws:
-            raise InputError(
-                f"{config.source or 'config'}: the egg-area model has no growth law.", "Leave the law out."
-            )
+            raise InputError(f"{config.where}: the egg-area model has no growth law.", "Leave the law out.")
         eggs = load_eggs(config, table)
         return [Job(config, eggs, specify_eggs(config, eggs))]
     tracks = load_tracks(config, table)
     if (events := int((tracks.events["excluded"] == "").sum())) > MOST_EVENTS:
-        problem = f"{config.source or 'config'}: {events:,} events; one fit takes at most {MOST_EVENTS:,}."
+        problem = f"{config.where}: {events:,} events; one fit takes at most {MOST_EVENTS:,}."
         raise InputError(problem, "Give each condition or experiment its own config.")
     return [Job(config, tracks, specify(config, tracks, law)) for law in laws or config.growth.laws]
 
@@ -126,7 +128,7 @@ def run(job: Job) -> xr.DataTree:
     record = {"runs": runs, "cmdstan": cmdstan_version(), "seconds": round(time.perf_counter() - started, 2)}
     tree = _tree(job, groups, record)
     tree.attrs["fingerprint"] = job.fingerprint
-    tree.attrs["converged"] = int(not any(attempts[-1]["fell_short"] for attempts in runs.values()))
+    tree.attrs["converged"] = int(ended_well(runs.values()))
     return tree
 
 
@@ -140,18 +142,17 @@ def before_fitting(job: Job) -> xr.DataTree:
 
 def _tree(job: Job, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> xr.DataTree:
     if isinstance(study := job.model, Study):
-        notes = study.notes
         priors = {
             c.name: {study.public_name(k): str(p) for k, p in c.model.priors.items()}
             for c in study.conditions
         }
     else:
-        notes, priors = [], {"all": {name: str(prior) for name, prior in study.priors.items()}}
+        priors = {"all": {name: str(prior) for name, prior in study.priors.items()}}
     provenance = record | {
         "config": job.settings,
         "sources": job.data.sources,
         "priors": priors,
-        "notes": job.data.describe() + notes,
+        "notes": job.data.describe() + job.notes,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"cellgrow": __version__, "python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},

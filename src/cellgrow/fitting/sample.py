@@ -74,9 +74,9 @@ def sample_files(
         except CellgrowError as error:
             if len(loaded) == 1:
                 raise
-            rows[config.name] = _failed(config.source or config.name, error)
+            rows[config.name] = _failed(config.where, error)
             continue
-        for line in dict.fromkeys(jobs[0].data.describe() + getattr(jobs[0].model, "notes", [])):
+        for line in dict.fromkeys(jobs[0].data.describe() + [note for job in jobs for note in job.notes]):
             log.info("%s: %s", config.name, line)
         for job in jobs:
             try:
@@ -136,8 +136,7 @@ def _refuse_clashes(configs: list[Config]) -> None:
         for suffix in [f"_{law}" for law in config.growth.laws] if config.model == "growth" else [""]:
             name = config.name + suffix
             if (other := writers.setdefault(name.casefold(), config)) is not config:
-                problem = f"{other.source or 'A config'} and {config.source or 'another'} "
-                problem += f"would both write {name}.nc."
+                problem = f"{other.where} and {config.where} would both write {name}.nc."
                 raise InputError(problem, "Rename one, or sample them into different folders with --out.")
 
 

@@ -79,6 +79,6 @@ def specify_eggs(config: Config, eggs: Eggs) -> EggModel:
     model = EggModel(list(groups), group, size, priors)
     count, _, squares = model.statistics()
     for name in groups[(count > 1) & (squares == 0)]:
-        problem = f"{config.source or 'config'}: all eggs of group {name!r} have the same size."
+        problem = f"{config.where}: all eggs of group {name!r} have the same size."
         raise InputError(problem, "Check that [data] size names the measured column, or leave the group out.")
     return model

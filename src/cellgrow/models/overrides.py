@@ -14,7 +14,7 @@ def user_priors(config: Config, names: Collection[str], law: str = "") -> dict[s
         if isinstance(given, Mapping) and table not in laws:
             problem = f"[priors.{table}] is not for one of the laws being fitted."
             raise InputError(
-                f"{config.source or 'config'}: {problem}",
+                f"{config.where}: {problem}",
                 nearest_names(table, laws) if laws else "Remove it.",
             )
     own = config.priors.get(law, {})
@@ -23,7 +23,7 @@ def user_priors(config: Config, names: Collection[str], law: str = "") -> dict[s
     for name in given:
         if name not in names:
             raise InputError(
-                f"{config.source or 'config'}: [priors] {name} is not a parameter of this model.",
+                f"{config.where}: [priors] {name} is not a parameter of this model.",
                 nearest_names(name, names),
             )
     return given
@@ -33,5 +33,5 @@ def checked_prior(config: Config, name: str, text: str, lower: float, upper: flo
     try:
         return parse_prior(text, lower, upper)
     except ValueError as error:
-        problem = f"{config.source or 'config'}: [priors] {name} = {text!r} cannot be used: {error}."
+        problem = f"{config.where}: [priors] {name} = {text!r} cannot be used: {error}."
         raise InputError(problem, "Spell it as in Stan; see docs/config.md.") from None

@@ -29,7 +29,7 @@ def shrinkage(config: ConfigLike, out: Out = None, table: pd.DataFrame | None = 
     config = load_config(config)
     if config.model != "egg_area":
         raise InputError(
-            f"{config.source or 'config'}: shrinkage is for the egg-area model, and this is a growth config.",
+            f"{config.where}: shrinkage is for the egg-area model, and this is a growth config.",
             "For growth, `cellgrow prior` shows the priors, and `cellgrow diagnose` how much they matter.",
         )
     study = _unfitted(config, table, out)

@@ -134,8 +134,10 @@ def _settle_ends(lineages: Lineages) -> None:
     film = [events.condition, events.film]
     opens = start <= events.assign(t=start).groupby(film).t.transform("min").to_numpy() + frame / 2
     closes = end >= events.assign(t=end).groupby(film).t.transform("max").to_numpy() - frame / 2
-    if not lineages.timed_by_age:
-        late, early = late | opens, early | closes
+    # Cycles timed from their births differ in length. If most also end together, it was the film that ended.
+    alone = events.groupby("cell").cell.transform("size").to_numpy() == 1
+    filmed = alone & (lineages.typical(closes * 1.0, kept) > 0.5) | (not lineages.timed_by_age)
+    late, early = late | (opens & filmed), early | (closes & filmed)
     # Where other events show what a birth or a division looks like, the unseen ends must, as a group, match.
     late |= _exceeds(
         lineages, birth, kept & ~late & events.born.isna(), kept & (events.born == 1) & ~events.inferred

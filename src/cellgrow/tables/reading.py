@@ -150,7 +150,7 @@ def _sheets(config: Config, keys: dict[str, list], sources: dict[str, str]) -> I
     """Each table to read, with what the placeholders stand for in it."""
     data = config.data
     if data.path is None:
-        raise InputError(f"{config.source or 'config'}: [data] path is missing.", "Name the table's file.")
+        raise InputError(f"{config.where}: [data] path is missing.", "Name the table's file.")
     columns = [column for named in keys.values() for column in named if column not in PLACEHOLDERS]
     names = find_files(as_list(data.path), config.folder)
     paths = [Path(os.path.abspath(config.folder / name)) for name in names]  # noqa: PTH100

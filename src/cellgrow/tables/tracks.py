@@ -44,7 +44,9 @@ class Tracks:
         )
         cells = counted(kept.cell.nunique(), "cell") + f" in {conditions} conditions" * (conditions > 1)
         read = f"Read {rows} (frame interval {interval}); kept {events} of {cells}."
-        return [read, describe_reasons(self.exclusions()), *self.notes]
+        gone = self.events.condition[~self.events.condition.isin(kept.condition)].unique()
+        lost = [f"Condition {name} has no event left, so it is not fitted." for name in gone]
+        return [read, describe_reasons(self.exclusions()), *lost, *self.notes]
 
 
 def load_tracks(config: Config, table: pd.DataFrame | None = None) -> Tracks:

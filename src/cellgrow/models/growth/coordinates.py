@@ -135,7 +135,9 @@ def _hyper_coordinates(model: Model, hyper: np.ndarray) -> dict[str, Any]:
             followed = place if clearance > 4.5 else 0
             centre[place], *slope[place, :followed] = _regress(u[place, None], u[:followed])[0]
             scale[place] = (u[place] - slope[place] @ u).std()
-    scale = np.clip(scale, 1e-6, 1)
+    # A broad rho or persistence is narrow somewhere, as each decides how much the other matters.
+    scale = np.clip(scale, 1e-6, 0.8)
+    scale = np.where([i in (RHO, PERSISTENCE) for i in order], scale / np.hypot(1, 2 * scale), scale)
     return {
         "free": np.add(order, 1),
         "hyper_prior": [model.priors[HYPER[i]].for_stan for i in order],

@@ -40,6 +40,7 @@ class Integrated:
         self.series, self.model = compressed.tangent.series, compressed.tangent.model
         self.hierarchy = hierarchy_data(compressed, sketched)
         self.shared = [i for i in self.model.free if i < TAU_A0]
+        self._small_cells = self.series.n_events < 10 * self.series.n_cells
         self.knee = self._knees()
         values, means = self._straightened(sketched.hyper), np.array([sketched.mu_a0, sketched.mu_k])
         self.shared_centre, self.shared_scale = values.mean(1, keepdims=True), values.std(1, keepdims=True)
@@ -67,12 +68,13 @@ class Integrated:
         weight = np.empty(0)
         degrees = self._degrees()
         for degree in degrees[min(care, len(degrees) - 1) :]:
-            powers = exponents(self.shared, degree, not self.model.lognormal_scales)
+            powers = exponents(self.shared, degree, not self.model.lognormal_scales, self._small_cells)
             count = 2 * len(powers) + 20 - x.shape[-1]
             widening = np.where(np.arange(count) % 4, 1.3, np.linspace(1.3, 3, count))
             hyper, distance = widened(self.model, self.sketched.hyper, widening, rng)
             weight = np.append(weight, 1 / (1 + (distance / (len(self.model.free) + 15)) ** 3))
-            cell_x = 1.4 * rng.standard_normal((n_designs, 2, count))
+            far = self._small_cells & (np.arange(count) % 8 == 1)  # a small cell's means have long tails
+            cell_x = np.where(far, 2.5, 1.4) * rng.standard_normal((n_designs, 2, count))
             x = np.dstack([x, [np.vstack([own, self._shared_variables(hyper)]) for own in cell_x]])
             values = np.hstack(
                 [values, self._quadrature(self._at(hyper, cell_x[design].swapaxes(0, 1)), rule)]
@@ -101,10 +103,6 @@ class Integrated:
                 "reach": _REACH,
             }
         )
-
-    def recentre(self, upper: Upper) -> None:
-        """New coordinates for the sampler, from better draws. The polynomial stays."""
-        self.hierarchy = hierarchy_data(self.compressed, upper)
 
     def start(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return hierarchy_start(self.hierarchy, rng)
@@ -148,7 +146,7 @@ class Integrated:
         """Few events leave a posterior too wide for a cubic; a quintic pays only if cells have many."""
         if self.series.n_events <= 400:
             return (4,)
-        return (3, 4, 5) if self.series.n_events >= 10 * self.series.n_cells else (3, 4)
+        return (3, 4) if self._small_cells else (3, 4, 5)
 
     def _quadrature(self, upper: Upper, rule: Rule) -> np.ndarray:
         return Conditional(self.compressed, upper, self.threads()).log_likelihood(rule)

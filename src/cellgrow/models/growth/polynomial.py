@@ -10,11 +10,15 @@ import numpy as np
 from cellgrow.models.growth.model import MU_SIGMA, PERSISTENCE, RHO, SIGMA_SIGMA
 
 
-def exponents(shared: list[int], degree: int, truncated_scales: bool) -> np.ndarray:
-    """Powers (term, variable), lowest first. The noise's two pairs curve most, and get higher ones."""
+def exponents(shared: list[int], degree: int, truncated_scales: bool, small_cells: bool) -> np.ndarray:
+    """Powers (term, variable), lowest first. Those that curve most get higher ones.
+
+    They are the noise's two pairs, and the means of cells that have few events to pin them down.
+    """
     powers: list[tuple[int, ...]] = [()]
     for _ in range(2 + len(shared)):
-        powers = [(*power, n) for power in powers for n in range(degree + 1 - sum(power))]
+        powers = [(*power, n) for power in powers for n in range(degree + 2 - sum(power))]
+    powers = [power for power in powers if sum(power) <= degree or (small_cells and sum(power[:2]) >= 3)]
     for pair, extra in (((RHO, PERSISTENCE), 1), ((MU_SIGMA, SIGMA_SIGMA), 2 if truncated_scales else 1)):
         for both in product(range(degree + extra + 1), repeat=2):
             of = dict(zip(pair, both, strict=True))

@@ -49,45 +49,72 @@ class Study:
 def law_named(config: Config, name: str) -> Law:
     if name not in LAWS:
         raise InputError(
-            f"{config.source or 'config'}: there is no growth law called {name!r}.", nearest_names(name, LAWS)
+            f"{config.where}: there is no growth law called {name!r}.", nearest_names(name, LAWS)
         )
     return LAWS[name]
 
 
 def specify(config: Config, tracks: Tracks, law_name: str) -> Study:
-    law, growth, notes = law_named(config, law_name), config.growth, []
+    law, growth = law_named(config, law_name), config.growth
     every = _split(tracks)
     cells_vary = growth.population and any(1 < series.n_cells < series.n_events for series in every.values())
     has_cell_means = (
         cells_vary or not growth.population or all(series.n_cells == 1 for series in every.values())
     )
-    if growth.population and not cells_vary:
-        notes.append(
-            "There is one cell, so pop_a0 and pop_k describe that cell alone, and there is no tau."
-            if has_cell_means
-            else "Each cell has one event, so there is no cell level: sigma_a0 and sigma_k hold all spread."
-        )
-    study = Study(config, tracks, law, [], has_cell_means, notes)
+    study = Study(config, tracks, law, [], has_cell_means, [])
 
     for name, series in every.items():
+        notes = _level_notes(series, cells_vary) if growth.population else []
         if not has_cell_means:
             series = replace(series, cell=0 * series.cell)
-        if growth.population and not series.born.any():
-            notes.append(
-                f"No event of condition {name} starts at a birth, so its a0 is the size when first seen."
-            )
         if not growth.population or not series.born.any():
             series = replace(series, born=np.ones_like(series.born))
         # Drift slower than half an event cannot be told from that event's own a0 and k.
         slowest = max(np.median(series.duration) / series.interval / 2, _LEAST_DRIFT_LIMIT)
         drift_limit = float(np.exp(-1 / slowest))
-        priors = _overridden(study, _default_priors(config, series, law, drift_limit))
+        defaults = _default_priors(config, series, law, drift_limit)
+        priors = _overridden(study, defaults)
+        notes += _prior_notes(study, priors, defaults, cells_vary)
         absent = ("tau_a0", "tau_k") * (not cells_vary) + ("gamma",) * (not law.shaped)
         priors = {key: prior for key, prior in priors.items() if key not in absent}
-        study.conditions.append(
-            Condition(name, series, Model(law, priors, growth.noise_scale == "lognormal", drift_limit))
-        )
+        model = Model(law, priors, growth.noise_scale == "lognormal", drift_limit)
+        study.conditions.append(Condition(name, series, model))
+        study.notes.extend(f"{name}: {note}" if len(every) > 1 else note for note in notes)
     return study
+
+
+def _level_notes(series: Series, cells_vary: bool) -> list[str]:
+    notes = []
+    if series.n_cells == 1:
+        unknown = "lean on the priors of tau" if cells_vary else "describe that cell alone"
+        notes.append(f"There is one cell, so pop_a0 and pop_k {unknown}.")
+    elif not cells_vary:
+        notes.append(
+            "Each cell has one event, so there is no cell level: sigma_a0 and sigma_k hold all spread."
+        )
+    if not series.born.any():
+        notes.append("No event starts at a birth, so a0 is the size when first seen.")
+    return notes
+
+
+def _prior_notes(
+    study: Study, priors: dict[str, Prior], defaults: dict[str, Prior], cells_vary: bool
+) -> list[str]:
+    """The user's priors that go unused, and those so far from the data that their units are in doubt."""
+    given = [name for name in priors if priors[name] != defaults[name]]
+    notes = [
+        f"The prior for {name} is not used: there is no such level."
+        for name in given
+        if name.startswith("tau_") and not cells_vary
+    ]
+    for name in {"top_a0", "top_k"}.intersection(given):
+        (centre, spread), (rough, leeway) = priors[name].outline, defaults[name].outline
+        if abs(centre - rough) > 4 * spread + leeway / 2:
+            notes.append(
+                f"CHECK THE PRIOR {study.public_name(name)} = {priors[name]}: under the {study.law.name} "
+                f"law the data put it near {rough:.3g}. Is its unit right? [priors.<law>] is for one law."
+            )
+    return sorted(notes)
 
 
 def _split(tracks: Tracks) -> dict[str, Series]:
@@ -120,7 +147,7 @@ def _default_priors(config: Config, series: Series, law: Law, drift_limit: float
         "sigma_k": with_mean(rate / 5),
         "mu_sigma": with_mean(size / 10),
         "gamma": Prior("normal", (0.5, 1.5)),
-        "cut_a0": Prior("normal", (1.5 * size, size)),
+        "cut_a0": Prior("normal", (float(series.size.mean()), max(1.5 * float(series.size.std()), size / 4))),
     }
     growth = config.growth
     if growth.population:
@@ -146,12 +173,10 @@ def _overridden(study: Study, defaults: dict[str, Prior]) -> dict[str, Prior]:
             problem = (
                 f"[priors] {key} and {study.public_name(name)} are both priors for the population's mean."
             )
-            raise InputError(
-                f"{config.source or 'config'}: {problem}", f"Remove {key}, or set population = false."
-            )
+            raise InputError(f"{config.where}: {problem}", f"Remove {key}, or set population = false.")
         priors[name] = checked_prior(config, key, text, defaults[name].lower, defaults[name].upper)
     if priors["cut_a0"].family != "normal":
         raise InputError(
-            f"{config.source or 'config'}: [priors] cut_a0 must be normal.", 'Write it as "normal(mean, sd)".'
+            f"{config.where}: [priors] cut_a0 must be normal.", 'Write it as "normal(mean, sd)".'
         )
     return priors

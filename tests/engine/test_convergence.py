@@ -6,8 +6,12 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from cellgrow.engine import convergence
-from cellgrow.engine.convergence import assess, bfmi, shortfalls
+from cellgrow.engine.convergence import assess, bfmi
 from cellgrow.engine.mixing import mixing
+
+
+def shortfalls(variables, stats):
+    return {check.shortfall for check in assess(variables, stats) if not check.passed}
 
 
 def healthy_stats(chains=4, draws=1000):

@@ -53,11 +53,13 @@ def runs_of(result):
 
 
 def assert_same_posterior(these, those):
-    """Every mean and sd, within five Monte Carlo errors of two runs that just pass the gate."""
+    """Every mean and spread. The spread of a few cells has so long a tail that one draw can swing its sd."""
     for name, draws in these.items():
-        mean, sd = draws.mean(("chain", "draw")).values, draws.std(("chain", "draw")).values
-        assert (np.abs(those[name].mean(("chain", "draw")).values - mean) < 0.2 * sd).all(), name
-        np.testing.assert_allclose(those[name].std(("chain", "draw")), sd, rtol=0.25, err_msg=name)
+        pair = [x.transpose("chain", "draw", ...).values for x in (draws, those[name])]
+        means = [x.mean((0, 1)) for x in pair]
+        assert (np.abs(means[1] - means[0]) < 0.2 * pair[0].std((0, 1))).all(), name
+        deviations = [np.abs(x - mean).mean((0, 1)) for x, mean in zip(pair, means, strict=True)]
+        np.testing.assert_allclose(deviations[1], deviations[0], rtol=0.25, err_msg=name)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -25,17 +25,12 @@ type Place = tuple[str, tuple[int, ...]]  # a variable, and an index into its ow
 @dataclass(frozen=True)
 class Check:
     name: str
-    shortfall: str  # what a failure is called by `shortfalls`
+    shortfall: str  # what a failure is called in the record of a run
     value: float
     limit: float
     passed: bool
     worst: tuple[Place, ...] = ()  # the parameters that fail, worst first, or else the one nearest to it
     failing: int = 0  # how many parameters fail
-
-
-def shortfalls(variables: Mapping[str, Any], stats: Mapping[str, Any]) -> set[str]:
-    """What the gate would fail: any of divergences, rhat, ess, tree_depth, bfmi, nan and chains."""
-    return {check.shortfall for check in assess(variables, stats) if not check.passed}
 
 
 def assess(variables: Mapping[str, Any], stats: Mapping[str, Any]) -> list[Check]:

@@ -4,6 +4,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -24,19 +25,20 @@ def cpu_seconds():
 def command(arguments, **options):
     """Wall seconds and peak megabytes, summed over its processes, of a command that must succeed."""
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        list(map(os.fspath, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
-    )
-    while True:
-        with suppress(psutil.Error):
-            # Forks share pages, which the proportional size counts once.
-            peak = max(
-                peak, sum(p.memory_full_info().pss for p in [process, *process.children(recursive=True)])
-            )
-        with suppress(psutil.TimeoutExpired):
-            if status := process.wait(min(0.05 + (time.perf_counter() - started) / 30, 0.5)):
-                raise SystemExit(f"{' '.join(map(str, arguments))} ended with status {status}")
-            return time.perf_counter() - started, peak / 1e6
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(list(map(os.fspath, arguments)), stdout=log, stderr=log, **options)
+        while True:
+            with suppress(psutil.Error):
+                # Forks share pages, which the proportional size counts once.
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(p.memory_full_info().pss for p in family))
+            with suppress(psutil.TimeoutExpired):
+                if status := process.wait(min(0.05 + (time.perf_counter() - started) / 30, 0.5)):
+                    log.seek(0)
+                    raise SystemExit(
+                        f"{log.read()}{' '.join(map(str, arguments))} ended with status {status}"
+                    )
+                return time.perf_counter() - started, peak / 1e6
 
 
 def show(title, rows):

@@ -74,7 +74,7 @@ def build(data, about):
                 )
                 mean = level(f"mu_{name}", top, tau, np.full(cell.max() + 1, data[name].mean()), noncentred)
             else:
-                mean = scaled(f"mu_{name}", priors[f"top_{name}"], cell.max() + 1)
+                mean = scaled(f"mu_{name}", priors[f"top_{name}"], int(cell.max()) + 1)
             spread = scaled(f"sigma_{name}", priors[f"sigma_{name}"])
             own[name] = level(name, mean[cell], spread, data[name], noncentred)
         a0, k = own["a0"][event], own["k"][event]

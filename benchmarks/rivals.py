@@ -131,11 +131,10 @@ def plain_stan(problem, noncentred):
         if noncentred
         else {"raw_a0": start.a0, "raw_k": 100 * start.k}
     )
+    length = 1000 if noncentred else 500
     for seed in problem.seeds:
         cpu, wall = cpu_seconds(), time.perf_counter()
-        chains = run_chains(
-            PLAIN, data, [init] * 2, Nuts(2, 1000, 1000 if noncentred else 400, seed, adapt_metric=True)
-        )
+        chains = run_chains(PLAIN, data, [init] * 2, Nuts(2, length, length, seed, adapt_metric=True))
         draws = {name: x for name, x in chains.variables.items() if not name.startswith("raw_")}
         yield scored(draws, chains.stats, cpu_seconds() - cpu, time.perf_counter() - wall)
 

@@ -80,16 +80,22 @@ def build(data, about):
         a0, k = own["a0"][event], own["k"][event]
         curve = a0 + k * age if about["law"] == "linear" else a0 * pt.exp(k * age)
 
-        mu_sigma, sigma_sigma = (scaled(name, priors[name]) for name in ("mu_sigma", "sigma_sigma"))
+        sigma_sigma = scaled("sigma_sigma", priors["sigma_sigma"])
         start = {"shape": len(cell), "initval": np.full(len(cell), 0.02 * data["a0"].mean())}
         if "rho" in priors:
-            sigma = pm.LogNormal("sigma", pt.log(mu_sigma), sigma_sigma, **start)
             persistence = pm.Uniform("persistence", 0, about["drift_limit"])
             ceiling = (about["drift_limit"] - persistence) / (1 - persistence)
             rho = pm.Deterministic("rho", ceiling * pm.Uniform("_rho", 0, 1))
+            # The data pin down the noise from frame to frame. Sampled as such, it has no ridge with rho.
+            step = pt.sqrt(1 - rho)
+            mu_step = pm.Exponential("_mu_sigma", priors["mu_sigma"][1] / step)
+            pm.Deterministic("mu_sigma", mu_step / step)
+            own_step = pm.LogNormal("_sigma", pt.log(mu_step), sigma_sigma, **start)
+            sigma = pm.Deterministic("sigma", own_step / step)
             noise = drifting_noise(data["size"] - curve, sigma, rho, persistence, data)
             pm.Potential("_likelihood", noise + pt.log(ceiling))
         else:
+            mu_sigma = scaled("mu_sigma", priors["mu_sigma"])
             sigma = pm.TruncatedNormal("sigma", mu_sigma, sigma_sigma, lower=0, **start)
             pm.Normal("size", curve, sigma[event], observed=data["size"])
     return model
@@ -98,7 +104,10 @@ def build(data, about):
 def main(problem, folder):
     data = dict(np.load(problem))
     about = json.loads(str(data.pop("about")))
-    compiled = nutpie.compile_pymc_model(build(data, about))
+    model = build(data, about)
+    # Jitter would undo the good starting values, and can trap a chain.
+    unset = {rv for rv, value in model.rvs_to_initial_values.items() if value is None}
+    compiled = nutpie.compile_pymc_model(model, jitter_rvs=unset)
     for seed in about["seeds"]:
         cpu, wall = time.process_time(), time.perf_counter()
         trace = nutpie.sample(

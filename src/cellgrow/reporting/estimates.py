@@ -143,9 +143,9 @@ def prior_and_posterior(results: Results, condition: str | None = None) -> Layou
             xs = [small(np.quantile(draws, _SHARES)) for draws in (before[name], after)]
             plot.multi_line(xs, [small(_SHARES)] * 2, color=[GREY, colour(fit.name)], line_width=2)
             panels.append(plot)
-        for plot in panels[::4]:
+        for plot in panels[::3]:
             plot.yaxis.axis_label = "probability below"
-        return grid(panels, 4)
+        return grid(panels, 3)
 
     return per_fit(study, condition, draw, [("prior", GREY, "line"), *law_key(study)])
 

@@ -112,9 +112,10 @@ def first_run():
         install = "from cellgrow.engine.toolchain import build_environment; build_environment()"
         command([clone / ".venv" / "bin" / "python", "-c", install], env=environment)
         downloads = time.perf_counter() - started
-        seconds, memory = command(["make", "sample"], cwd=clone, env=environment)
+        # Without ARGS of its own, it would inherit those of `make bench`.
+        seconds, memory = command(["make", "sample", "ARGS="], cwd=clone, env=environment)
         again, _ = command(["make", "sample", "ARGS=--force"], cwd=clone, env=environment)
-        unchanged, _ = command(["make", "sample"], cwd=clone, env=environment)
+        unchanged, _ = command(["make", "sample", "ARGS="], cwd=clone, env=environment)
     row = {
         "downloads s": downloads,
         "first s": seconds,

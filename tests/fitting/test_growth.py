@@ -103,6 +103,22 @@ def test_a_polynomial_that_misses_its_bound_is_not_used(monkeypatch):
     assert fit.runs[-1]["events"] == "sampled"
 
 
+def test_events_are_not_drawn_for_a_run_whose_upper_levels_fall_short(monkeypatch):
+    drawn, draw = [], integrated.Integrated.events
+
+    def counted(self, upper, *arguments):
+        drawn.append(upper.n_draws)
+        return draw(self, upper, *arguments)
+
+    monkeypatch.setattr(integrated.Integrated, "events", counted)
+    table = synthetic_table(events_per_cell=(50,) * 2, frames=30, rho=0)
+    condition = condition_of(table, "linear", {"noise": "independent"})
+    fit = fit_condition(condition, Effort(4, 50), "auto", np.random.default_rng(0))
+    assert (fit.runs[0]["events"], "ess" in fit.runs[0]["fell_short"]) == ("integrated", True)
+    assert 4 * 50 not in drawn
+    assert drawn[-1] == 4 * fit.draws
+
+
 def test_units_and_row_order_change_nothing():
     table = growth_table().sample(frac=1, random_state=0)
     table = table.assign(time=table["time"] * 60, size=table["size"] * 1e6)

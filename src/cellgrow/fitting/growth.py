@@ -19,7 +19,7 @@ from cellgrow.models.growth.model import Sketch, Upper
 from cellgrow.models.growth.pilot import SKETCH_DRAWS, sketch_posterior
 from cellgrow.models.growth.sampled import Sampled
 from cellgrow.models.growth.specify import Condition, Study
-from cellgrow.results.growth import ConditionFit, event_dtype
+from cellgrow.results.growth import ConditionFit, event_dtype, named_levels
 
 type Route = Integrated | Sampled
 
@@ -81,6 +81,9 @@ def fit_condition(
             missed, worth_retrying = set(), bool(inexact)
             if not inexact and chains.stats["diverging"].any():
                 missed, worth_retrying = {"divergences"}, True
+            elif not inexact:
+                levels = named_levels(condition, upper, effort.chains)
+                missed, worth_retrying = effort.judge(levels, chains.stats)
             if last or not worth_retrying:
                 drawn = route.events(upper, chains.variables, rng, dtype)
                 fit = ConditionFit(condition, upper, drawn, chains.stats, runs, route)

@@ -108,14 +108,17 @@ def _end_to_end(parts: list[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
-def _named(condition: Condition, upper: Upper, events: Events, chains: int) -> dict[str, np.ndarray]:
-    """One condition's parameters, as (chain, draw, any), under the model's own names."""
+def named_levels(condition: Condition, upper: Upper, chains: int) -> dict[str, np.ndarray]:
+    """One condition's parameters above the events, as (chain, draw, any), under the model's own names."""
     variables = {"top_k": upper.top_k, "top_a0": upper.top_a0}
     variables |= {HYPER[i]: upper.hyper[i, None] for i in condition.model.free}
-    variables |= {"mu_k": upper.mu_k, "mu_a0": upper.mu_a0, "k": events.k, "a0": events.a0}
-    if not condition.model.shared_scale:
-        variables["sigma"] = events.sigma
+    variables |= {"mu_k": upper.mu_k, "mu_a0": upper.mu_a0}
     return {name: _by_chain(values, chains) for name, values in variables.items()}
+
+
+def _named(condition: Condition, upper: Upper, events: Events, chains: int) -> dict[str, np.ndarray]:
+    own = {"k": events.k, "a0": events.a0} | ({} if condition.model.shared_scale else {"sigma": events.sigma})
+    return named_levels(condition, upper, chains) | {name: _by_chain(x, chains) for name, x in own.items()}
 
 
 def _joined(study: Study, conditions: list[dict[str, np.ndarray]]) -> Variables:

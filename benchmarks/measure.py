@@ -23,21 +23,26 @@ def cpu_seconds():
 
 def command(arguments, **options):
     """Wall seconds and peak megabytes, summed over its processes, of a command that must succeed."""
-    started, peak = time.perf_counter(), 0
+    started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(list(map(os.fspath, arguments)), stdout=log, stderr=log, **options)
-        while True:
-            with suppress(psutil.Error):
-                # Forks share pages, which the proportional size counts once.
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(p.memory_full_info().pss for p in family))
-            with suppress(psutil.TimeoutExpired):
-                if status := process.wait(min(0.05 + (time.perf_counter() - started) / 30, 0.5)):
-                    log.seek(0)
-                    raise SystemExit(
-                        f"{log.read()}{' '.join(map(str, arguments))} ended with status {status}"
-                    )
-                return time.perf_counter() - started, peak / 1e6
+        status, peak = _watch(process, started)
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{log.read()}{' '.join(map(str, arguments))} ended with status {status}")
+        return time.perf_counter() - started, peak / 1e6
+
+
+def _watch(process, started):
+    """Its exit status, and the most bytes that it and its children held at once."""
+    peak = 0
+    while True:
+        with suppress(psutil.Error):
+            # Forks share pages, which the proportional size counts once.
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(p.memory_full_info().pss for p in family))
+        with suppress(psutil.TimeoutExpired):
+            return process.wait(min(0.05 + (time.perf_counter() - started) / 30, 0.5)), peak
 
 
 def show(title, rows):

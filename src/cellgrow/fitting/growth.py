@@ -78,10 +78,12 @@ def fit_condition(
 
             # Drawing the events is the costly part, so it waits until all else has passed.
             last = len(runs) + 1 == MOST_RUNS
-            missed, worth_retrying = set(), bool(inexact)
-            if not inexact and chains.stats["diverging"].any():
+            missed: set[str]
+            if inexact:
+                missed, worth_retrying = set(), True
+            elif chains.stats["diverging"].any():
                 missed, worth_retrying = {"divergences"}, True
-            elif not inexact:
+            else:
                 levels = named_levels(condition, upper, effort.chains)
                 missed, worth_retrying = effort.judge(levels, chains.stats)
             if last or not worth_retrying:

@@ -90,3 +90,21 @@ def test_a_cluster_that_loses_a_worker_mid_fit_gives_the_local_results(configs, 
         wait_until(lambda: next(filter(chains_of, workers), None)).kill()
         assert list(run.result(180)["status"]) == ["fitted"] * 4
     assert_same_results(tmp_path / "out", undisturbed)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_that_lands_in_a_finaliser_still_stops(stop):
+    code = f"""
+        import time, weakref
+        from cellgrow.cli import run
+
+        def action():
+            weakref.finalize(set(), signal.raise_signal, {int(stop)})
+            time.sleep(5)
+            return 0
+
+        sys.exit(run(action))
+    """
+    with python(code) as process:
+        assert process.communicate(timeout=30)[1] == ""
+        assert process.returncode == 128 + stop

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -30,6 +31,7 @@ def run(action: Callable[[], int]) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     on_terminate = signal.signal(signal.SIGTERM, _terminated)
+    on_unraisable, sys.unraisablehook = sys.unraisablehook, _resend_stop
     try:
         status = action()
         sys.stdout.flush()
@@ -47,11 +49,21 @@ def run(action: Callable[[], int]) -> int:
         return _refuse("Out of memory.\nUse fewer events or draws, or a larger machine.")
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
+        sys.unraisablehook = on_unraisable
         log.removeHandler(handler)
 
 
 def _terminated(number: int, _frame: object) -> NoReturn:
     sys.exit(128 + number)  # unwinds, so that children are stopped and temporary files removed
+
+
+def _resend_stop(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised in a finaliser, so a signal that lands in one is sent again after it."""
+    if not isinstance(lost.exc_value, KeyboardInterrupt | SystemExit):
+        sys.__unraisablehook__(lost)
+        return
+    number = signal.SIGINT if isinstance(lost.exc_value, KeyboardInterrupt) else signal.SIGTERM
+    threading.Timer(0.05, signal.pthread_kill, (threading.get_ident(), number)).start()
 
 
 def _refuse(message: str) -> int:

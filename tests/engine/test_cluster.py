@@ -1,3 +1,4 @@
+import gc
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -43,3 +44,16 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(SetupError, match="`dask` extra"):
         list(run_jobs(abs, [1], "nonsense://"))
+
+
+def test_a_failed_connection_does_not_block_the_next(monkeypatch):
+    from distributed import utils
+
+    def collecting(*arguments, start=utils.asyncio_run, **options):
+        gc.collect()  # as may happen by chance, on the new client's thread
+        return start(*arguments, **options)
+
+    monkeypatch.setattr(utils, "asyncio_run", collecting)
+    for _ in range(2):
+        with pytest.raises(SetupError, match="Cannot reach a Dask scheduler"):
+            list(run_jobs(abs, [1], "127.0.0.1:port"))

@@ -1,5 +1,6 @@
 """Jobs on Dask workers, which share no disk with the caller: jobs and results travel pickled."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -25,6 +26,8 @@ def run_on_cluster(
             "A scheduler needs Dask distributed, which is not installed.",
             "Install cellgrow with its `dask` extra (in a checkout: make setup EXTRAS=dask).",
         ) from error
+    # A client that failed earlier takes Dask's lock as it is collected, which would block a new one's start.
+    gc.collect()
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

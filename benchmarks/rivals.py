@@ -16,12 +16,12 @@ from measure import CELLGROW, ROOT, command, cpu_seconds, show
 from cellgrow.config import load_config
 from cellgrow.engine.chains import Nuts, run_chains
 from cellgrow.engine.compile import executables
-from cellgrow.engine.mixing import mixing
 from cellgrow.engine.programs import program
-from cellgrow.fitting.growth import fit_study
-from cellgrow.fitting.jobs import plan
-from cellgrow.models.growth.pilot import through_ends
+from cellgrow.inference.growth.fit import fit_study
+from cellgrow.inference.growth.pilot import through_ends
+from cellgrow.inference.mixing import mixing
 from cellgrow.models.growth.synthetic import synthetic_table
+from cellgrow.workflows.jobs import plan_jobs
 
 HERE = Path(__file__).parent
 PLAIN = HERE / "published.stan"
@@ -40,7 +40,7 @@ class Problem:
 
     def study(self, seed=1, events="auto"):
         config = self.config | {"sampler": {"seed": seed, "events": events}}
-        return plan(load_config(config), self.table, [self.law])[0]
+        return plan_jobs(load_config(config), self.table, [self.law])[0]
 
 
 def problems():

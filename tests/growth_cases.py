@@ -5,15 +5,15 @@ from fits import growth_config
 from scipy import stats
 
 from cellgrow.config import load_config
-from cellgrow.fitting.jobs import plan
-from cellgrow.models.growth.compress import compress
+from cellgrow.inference.growth.compress import compress
+from cellgrow.inference.growth.pilot import sketch_posterior
 from cellgrow.models.growth.model import HYPER
-from cellgrow.models.growth.pilot import sketch_posterior
+from cellgrow.workflows.jobs import plan_jobs
 
 
 def condition_of(table, law="exponential", growth=None, **sections):
     config = growth_config(growth) | {"quality": {"exclude": False}} | sections
-    return plan(load_config(config), table, [law])[0].model.conditions[0]
+    return plan_jobs(load_config(config), table, [law])[0].model.conditions[0]
 
 
 def compressed_sketch(condition, seed=0):

@@ -61,6 +61,13 @@ class GrowthConfig(Section):
     population: bool = True
     noise: Literal["correlated", "independent"] = "correlated"
     noise_scale: Literal["lognormal", "normal", "shared"] = "lognormal"
+    program: Text | None = Field(default=None, description="a Stan file's name in quotes")
+    rates: bool | None = None  # None leaves it to `fits_rates`
+
+    @property
+    def fits_rates(self) -> bool:
+        """Whether the rate model is fitted too: unless told, only beside the default model."""
+        return self.population and self.noise == "correlated" if self.rates is None else self.rates
 
 
 class QualityConfig(Section):
@@ -71,11 +78,13 @@ class SamplerConfig(Section):
     chains: int = Field(default=4, ge=1, le=64)
     draws: int = Field(default=1000, ge=10, le=100_000)
     seed: int = Field(default=1, ge=0, lt=2**32)
-    events: Literal["auto", "sampled"] = "auto"
+    events: Literal["auto", "sampled", "exact"] = "auto"
 
 
 class Config(Section):
     model: Literal["growth", "egg_area"]
+    title: str = ""
+    description: str = ""
     data: DataConfig
     growth: GrowthConfig = GrowthConfig()
     quality: QualityConfig = QualityConfig()

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from cellgrow.errors import InputError, SetupError
-from cellgrow.results.atomic import replacing
+from cellgrow.files import replacing
 
 SERVER = "https://raw.githubusercontent.com/"
 _SEGMENTED = "atisor73/caulobacter/26a4ec49b92df23a12e02ea14ab5d64c17125aa8/datasets_csv"

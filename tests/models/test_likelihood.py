@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from stan_density import log_density
 
 from cellgrow.engine.programs import program
-from cellgrow.fitting.effort import Effort
-from cellgrow.models.growth.compress import compress
-from cellgrow.models.growth.coordinates import upper_draws
+from cellgrow.inference.effort import Effort
+from cellgrow.inference.growth.compress import compress
+from cellgrow.inference.growth.coordinates import upper_draws
+from cellgrow.inference.growth.sampled import Sampled
 from cellgrow.models.growth.model import Events, Model
 from cellgrow.models.growth.noise import row_log_likelihood
-from cellgrow.models.growth.sampled import Sampled
 from cellgrow.models.growth.series import Series
 from cellgrow.models.growth.simulate import draw_sizes
 from cellgrow.models.growth.specify import Condition

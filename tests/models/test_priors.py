@@ -8,8 +8,8 @@ from scipy import integrate, stats
 
 from cellgrow.config import load_config
 from cellgrow.errors import InputError
-from cellgrow.fitting.jobs import plan
 from cellgrow.models.priors import parse_prior
+from cellgrow.workflows.jobs import plan_jobs
 
 positive = st.floats(0.3, 20)
 SCIPY = {
@@ -57,7 +57,7 @@ def test_a_prior_is_truncated_to_its_parameter():
 )
 def test_a_bad_prior_is_refused_with_its_cause(priors, cause):
     with pytest.raises(InputError, match=cause):
-        plan(load_config(growth_config() | {"priors": priors}), growth_table())
+        plan_jobs(load_config(growth_config() | {"priors": priors}), growth_table())
 
 
 def test_a_law_can_have_priors_of_its_own():
@@ -68,6 +68,6 @@ def test_a_law_can_have_priors_of_its_own():
 
 def test_a_prior_in_the_wrong_unit_is_pointed_out():
     config = growth_config() | {"priors": {"pop_k": "normal(0.006, 0.0005)"}}
-    linear, exponential = plan(load_config(config), growth_table())
+    linear, exponential = plan_jobs(load_config(config), growth_table())
     assert "CHECK THE PRIOR pop_k" in linear.notes[0]
     assert not exponential.notes

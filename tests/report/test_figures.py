@@ -8,9 +8,9 @@ from fits import conditions_fit, egg_fit, growth_config, growth_fit, growth_tabl
 import cellgrow
 from cellgrow import figures
 from cellgrow.errors import InputError
-from cellgrow.fitting.jobs import before_fitting, plan
 from cellgrow.models.laws import LAWS, Law
 from cellgrow.reporting.style import ALERT, INK, colour, plain
+from cellgrow.workflows.jobs import before_fitting, plan_jobs
 
 
 def plots(layout, label):
@@ -68,7 +68,7 @@ def test_divergences_are_marked():
 def test_tracks_mark_divisions_and_what_was_left_out():
     table = growth_table().query("cell == 1").copy()
     table.loc[100, "size"] *= 3
-    layout = figures.tracks(before_fitting(plan(cellgrow.load_config(growth_config()), table)[0]))
+    layout = figures.tracks(before_fitting(plan_jobs(cellgrow.load_config(growth_config()), table)[0]))
     (left_out,) = marks(layout, "Scatter", ALERT)
     assert (list(left_out["time"]), left_out["reason"]) == ([table.loc[100, "time"]], ["spike"])
     assert list(marks(layout, "Scatter", INK)[0]["time"]) == list(table.groupby("event")["time"].max()[:-1])

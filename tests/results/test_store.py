@@ -12,7 +12,7 @@ import xarray as xr
 from toy import python
 
 from cellgrow.errors import InputError, SetupError
-from cellgrow.results.atomic import replacing
+from cellgrow.files import replacing
 from cellgrow.results.store import FORMAT_VERSION, open_result, stored_fingerprint, write_result
 
 PROVENANCE = {"seed": 2**64, "exclude": True, "law": None, "priors": {"mu": "normal(0, 1)"}}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cellgrow.config import load_config
-from cellgrow.tables import load_tracks
+from cellgrow.lineages import load_tracks
 
 
 def lineages(

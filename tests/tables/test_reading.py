@@ -10,7 +10,8 @@ from tables.synthetic import assert_same, lineages, load
 
 import cellgrow
 from cellgrow.errors import InputError, SetupError
-from cellgrow.tables import files, load_eggs, sheets
+from cellgrow.lineages import load_eggs
+from cellgrow.readers import files, sheets
 
 NAMES = {"time": "time (min)", "size": "area (µm²)"}
 TABLE = (

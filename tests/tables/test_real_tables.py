@@ -7,7 +7,7 @@ from tables.synthetic import least_squares, load
 
 import cellgrow
 from cellgrow.errors import InputError
-from cellgrow.tables import load_tracks
+from cellgrow.lineages import load_tracks
 
 
 def tracks_of(name, root, exclude=True, **data):

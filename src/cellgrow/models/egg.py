@@ -8,9 +8,9 @@ import pandas as pd
 
 from cellgrow.config import Config
 from cellgrow.errors import InputError
+from cellgrow.lineages import Eggs
 from cellgrow.models.overrides import checked_prior, user_priors
 from cellgrow.models.priors import Prior
-from cellgrow.tables import Eggs
 
 
 @dataclass(frozen=True)

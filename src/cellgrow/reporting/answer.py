@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cellgrow.checks.compare import UNDECIDED
-from cellgrow.checks.fitted import about
+from cellgrow.analysis.compare import UNDECIDED
+from cellgrow.lineages.reasons import counted
 from cellgrow.reporting.methods import in_prose
 from cellgrow.reporting.page import Finding, number
 from cellgrow.reporting.study import Fit, Study
-from cellgrow.tables.reasons import counted
+from cellgrow.results.reader import about
 
 _MOST_IN_HEADLINE = 3
 _MOST_IN_FINDINGS = 8
@@ -89,7 +89,7 @@ def trust(study: Study, checks: pd.DataFrame) -> Finding:
 
 
 def what_was_read(study: Study) -> Finding:
-    return Finding("Data", [" ".join(study.fits[0].provenance["notes"])])
+    return Finding("Data", [" ".join(study.fits[0].provenance.notes)])
 
 
 def _the_fit(law: str) -> str:

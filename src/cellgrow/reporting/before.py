@@ -67,11 +67,11 @@ def shrinkage_section(study: Study) -> Section:
 
 
 def _unfitted(config: Config, table: pd.DataFrame | None, out: Out) -> Study:
-    from cellgrow.fitting.jobs import before_fitting, plan  # a report has no use for the engine
+    from cellgrow.workflows.jobs import before_fitting, plan_jobs  # a report has no use for the engine
 
     if out is not None:
         page_path(out)
-    return Study(config.name, [Fit(before_fitting(job)) for job in plan(config, table)])
+    return Study(config.name, [Fit(before_fitting(job)) for job in plan_jobs(config, table)])
 
 
 def _finished(
@@ -112,7 +112,7 @@ def _priors_used(study: Study) -> Table:
         {"condition": condition * (len(study.conditions) > 1 and study.is_growth), "parameter": name}
         | {"law": fit.name or "prior", "prior": text}
         for fit in study.fits
-        for condition, spelled in fit.provenance["priors"].items()
+        for condition, spelled in fit.provenance.priors.items()
         for name, text in spelled.items()
     ]
     wide = pd.DataFrame(rows).pivot_table("prior", ["condition", "parameter"], "law", "first", sort=False)

@@ -54,7 +54,7 @@ def shrink(study: Study, group: str | None = None) -> Shrinkage:
         int(np.bincount(study.data["obs_group"]).argmax()) if group is None else chosen(study, group)[0][0]
     )
     sizes = _sizes(study, position)
-    rng = np.random.default_rng(study.fits[0].provenance["config"]["sampler"]["seed"])
+    rng = np.random.default_rng(study.fits[0].provenance.config["sampler"]["seed"])
     pool = np.append(rng.permutation(sizes), rng.choice(sizes, max(SAMPLE_SIZES)))
     priors = {"broad": priors_of(study), "sharp": sharpened(priors_of(study))}
     grids = {

@@ -4,7 +4,6 @@ import numpy as np
 from bokeh.models import ColumnDataSource, LayoutDOM
 from bokeh.plotting import figure
 
-from cellgrow.checks.fitted import fitted_conditions
 from cellgrow.reporting.study import Fit, Results, one_study, spread
 from cellgrow.reporting.style import (
     GREY,
@@ -21,6 +20,7 @@ from cellgrow.reporting.style import (
     small,
     titled,
 )
+from cellgrow.results.reader import fitted_conditions
 
 _DASHES = ("solid", "dashed", "dotted")
 _SHARES = np.linspace(0.002, 0.998, 61)

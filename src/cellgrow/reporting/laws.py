@@ -8,8 +8,8 @@ from bokeh.models import ColumnDataSource, Label, LayoutDOM
 from bokeh.plotting import figure
 from scipy.special import stdtrit
 
-from cellgrow.checks.loo import pointwise_loo
-from cellgrow.checks.residuals import residuals
+from cellgrow.analysis.loo import pointwise_loo
+from cellgrow.diagnostics.residuals import residuals
 from cellgrow.errors import InputError
 from cellgrow.reporting.study import Results, Study, one_study
 from cellgrow.reporting.style import (

@@ -2,9 +2,9 @@
 
 from pathlib import PurePath
 
+from cellgrow.lineages.reasons import counted
 from cellgrow.reporting.page import Levels, Section
 from cellgrow.reporting.study import Study
-from cellgrow.tables.reasons import counted
 
 _SCALES = {
     "lognormal": "Each event had its own noise scale sigma, lognormal about mu_sigma.",
@@ -17,7 +17,7 @@ def methods_section(study: Study) -> Section:
     model = _growth(study) if study.is_growth else _eggs(study)
     simulated = ["The data were simulated."] * study.simulated
     paragraph = " ".join([*simulated, *model, _priors(study), *_sampling(study)])
-    sources = study.fits[0].provenance["sources"]
+    sources = study.fits[0].provenance.sources
     listed = [f"{PurePath(name).name} (SHA-256 {digest[:12]}…)" for name, digest in list(sources.items())[:3]]
     listed += [counted(len(sources) - 3, "more file")] * (len(sources) > 3)
     origin = f"Data: {in_prose(listed) or 'a table given in Python'}."
@@ -37,7 +37,7 @@ def _eggs(study: Study) -> list[str]:
 
 def _growth(study: Study) -> list[str]:
     data, variables = study.data, study.tree["posterior"]
-    growth, excluded = study.fits[0].provenance["config"]["growth"], study.tree["excluded"].dataset
+    growth, excluded = study.fits[0].provenance.config["growth"], study.tree["excluded"].dataset
     laws = in_prose([f"{fit.name} (size = {fit.law.formula})" for fit in study.fits])
     sentences = [
         f"We analysed {counted(len(data['size']), 'size measurement')} in "
@@ -71,7 +71,7 @@ def _growth(study: Study) -> list[str]:
 
 def _priors(study: Study) -> str:
     provenance = study.fits[0].provenance
-    given = provenance["config"]["priors"]
+    given = provenance.config["priors"]
     stated = [f"{name} ~ {text}" for name, text in given.items() if isinstance(text, str)]
     stated += [
         f"{name} ~ {text} ({law} law)"
@@ -81,8 +81,8 @@ def _priors(study: Study) -> str:
     ]
     if not stated:
         return "Priors were weakly informative and scaled to the data."
-    used = {name for fit in study.fits for texts in fit.provenance["priors"].values() for name in texts}
-    if (study.is_growth and study.data["born"].all()) or not provenance["config"].get("growth", {}).get(
+    used = {name for fit in study.fits for texts in fit.provenance.priors.values() for name in texts}
+    if (study.is_growth and study.data["born"].all()) or not provenance.config.get("growth", {}).get(
         "population"
     ):
         used.discard("cut_a0")
@@ -92,21 +92,21 @@ def _priors(study: Study) -> str:
 
 def _sampling(study: Study) -> list[str]:
     provenance = study.fits[0].provenance
-    runs = [attempts[-1] for fit in study.fits for attempts in fit.provenance["runs"].values()]
+    runs = [attempts[-1] for fit in study.fits for attempts in fit.provenance.runs.values()]
 
     def span(name: str) -> str:
-        least, most = min(run[name] for run in runs), max(run[name] for run in runs)
+        least, most = min(getattr(run, name) for run in runs), max(getattr(run, name) for run in runs)
         return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
     thinned = f", thinned by {span('thin')}," * (span("thin") != "1")
     sentences = [
-        f"Posteriors were sampled with the No-U-Turn sampler of CmdStan {provenance['cmdstan']} through "
-        f"cellgrow {provenance['versions']['cellgrow']}, in {span('chains')} chains of {span('draws')} "
+        f"Posteriors were sampled with the No-U-Turn sampler of CmdStan {provenance.cmdstan} through "
+        f"cellgrow {provenance.versions['cellgrow']}, in {span('chains')} chains of {span('draws')} "
         f"draws{thinned} after {span('warmup')} warm-up iterations "
-        f"(seed {provenance['config']['sampler']['seed']})."
+        f"(seed {provenance.config['sampler']['seed']})."
     ]
-    if any(run.get("events") == "integrated" for run in runs):
-        which = "Event" if all(run["events"] == "integrated" for run in runs) else "In some fits, event"
+    if any(run.events == "integrated" for run in runs):
+        which = "Event" if all(run.events == "integrated" for run in runs) else "In some fits, event"
         sentences += [f"{which}-level parameters were integrated out, then drawn from their conditionals."]
     sentences += [
         "Convergence was judged by divergences, rank-normalised R-hat, bulk and tail effective sample sizes, "

@@ -20,7 +20,7 @@ from jinja2 import Environment
 
 from cellgrow import __version__
 from cellgrow.errors import InputError
-from cellgrow.results.atomic import replacing
+from cellgrow.files import replacing
 
 _MOST_TABLE_ROWS = 400
 _LINE_HEIGHT = 32  # of a key, a row of tabs or a widget

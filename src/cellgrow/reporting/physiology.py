@@ -7,10 +7,9 @@ import pandas as pd
 from bokeh.models import LayoutDOM, Slope
 from bokeh.plotting import figure
 
-from cellgrow.checks.cycles import MEASURES, measure_cycles, measure_units
-from cellgrow.checks.fitted import fitted_conditions
-from cellgrow.checks.moments import near_line
-from cellgrow.checks.physiology import SIZE_CONTROL
+from cellgrow.analysis.cycles import MEASURES, measure_cycles, measure_units
+from cellgrow.analysis.moments import near_line
+from cellgrow.analysis.physiology import SIZE_CONTROL
 from cellgrow.reporting.page import number
 from cellgrow.reporting.study import Results, Study, one_study, spread
 from cellgrow.reporting.style import (
@@ -26,6 +25,7 @@ from cellgrow.reporting.style import (
     text_line,
     titled,
 )
+from cellgrow.results.reader import fitted_conditions
 
 _STRATEGIES = {"sizer (0)": "dotted", "adder (1)": "dashed", "timer (2)": "dashdot"}
 _MOST_POINTS = 12_000

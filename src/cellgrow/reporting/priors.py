@@ -37,7 +37,7 @@ def impossible_shares(study: Study) -> pd.DataFrame:
 
 def priors_of(study: Study) -> dict[str, Prior]:
     """An egg study's priors."""
-    texts = study.fits[0].provenance["priors"]["all"]
+    texts = study.fits[0].provenance.priors["all"]
     return {"mu": parse_prior(texts["mu"]), "sigma": parse_prior(texts["sigma"], lower=0)}
 
 

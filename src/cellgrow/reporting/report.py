@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import cellgrow.figures as figures
-from cellgrow.checks.diagnose import diagnose
+from cellgrow.diagnostics.diagnose import diagnose
 from cellgrow.reporting import answer
 from cellgrow.reporting.before import prior_section, shrinkage_section
 from cellgrow.reporting.methods import methods_section

@@ -9,7 +9,6 @@ import xarray as xr
 from bokeh.models import LayoutDOM
 from scipy import stats
 
-from cellgrow.checks.calibrate import FALSE_ALARMS, read_calibration
 from cellgrow.errors import InputError
 from cellgrow.reporting.priors import against_scales, axis_type
 from cellgrow.reporting.study import Fit, Results, Study, one_study, spread
@@ -27,6 +26,7 @@ from cellgrow.reporting.style import (
     styled,
     titled,
 )
+from cellgrow.workflows.calibrate import FALSE_ALARMS, read_calibration
 
 _CHAINS = ("#332288", "#88ccee", "#aa4499", "#999933")  # Tol's; none is a law's
 _MOST_DRAWS = 1000  # a chain, in a trace

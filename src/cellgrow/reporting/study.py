@@ -6,19 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cellgrow.checks.compare import compare
-from cellgrow.checks.fitted import provenance
-from cellgrow.checks.physiology import physiology
-from cellgrow.checks.summary import summary
+from cellgrow.analysis.compare import compare
+from cellgrow.analysis.physiology import physiology
+from cellgrow.analysis.summary import summary
 from cellgrow.errors import InputError
 from cellgrow.models.laws import LAWS, Law
-from cellgrow.results.many import open_results
+from cellgrow.results.provenance import Provenance
+from cellgrow.results.reader import open_results, provenance
 from cellgrow.results.store import Result
 
 _EVENT_VALUES = 5_000_000  # events × draws held in memory, per parameter
@@ -48,7 +47,7 @@ class Fit:
     tree: xr.DataTree
 
     @cached_property
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self) -> Provenance:
         return provenance(self.tree)
 
     @cached_property
@@ -216,7 +215,7 @@ def studies(results: Result | Iterable[Result]) -> list[Study]:
     found: dict[str, Study] = {}
     seen = set()
     for fit in map(Fit, open_results(results)):
-        attrs, config = fit.tree.attrs, fit.provenance["config"]
+        attrs, config = fit.tree.attrs, fit.provenance.config
         name = attrs["name"].removesuffix(f"_{fit.name}") if fit.name else attrs["name"]
         model = {key: value for key, value in config.get("growth", {}).items() if key != "laws"}
         rows = zlib.crc32(fit.tree["observed_data"].dataset["size"].values.tobytes())

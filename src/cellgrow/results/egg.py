@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from cellgrow.lineages import Eggs
 from cellgrow.models.egg import EggModel
+from cellgrow.results.data import egg_data_groups
 from cellgrow.results.groups import PRIOR_DRAWS, draws_group, predictive_draws, with_units
-from cellgrow.tables import Eggs
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,7 @@ def egg_prior_groups(model: EggModel, eggs: Eggs, rng: np.random.Generator) -> d
     prior = model.draw_parameters(PRIOR_DRAWS, rng)
     count = predictive_draws(len(model.size))
     predicted = model.draw_sizes(prior["mu"][:count], prior["sigma"][:count], rng)
-    left_out = eggs.rows[eggs.rows["excluded"] != ""]
-    groups = {
-        "observed_data": xr.Dataset({"size": ("obs", model.size)}),
-        "constant_data": xr.Dataset({"obs_group": ("obs", model.group)}, {"group": model.groups}),
-        "excluded": xr.Dataset(
-            {
-                "size": ("row", left_out["size"].to_numpy(float)),
-                "row_group": ("row", left_out["group"].to_numpy(str)),
-                "reason": ("row", left_out["excluded"].to_numpy(str)),
-            }
-        ),
+    groups = egg_data_groups(model, eggs) | {
         "prior": draws_group(
             {name: ("group", x[None]) for name, x in prior.items()}, {"group": model.groups}
         ),

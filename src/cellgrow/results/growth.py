@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from cellgrow.models.growth.integrated import Integrated
+from cellgrow.inference.growth.integrated import Integrated
+from cellgrow.inference.growth.sampled import Sampled
 from cellgrow.models.growth.model import HYPER, Events, Upper
-from cellgrow.models.growth.sampled import Sampled
 from cellgrow.models.growth.simulate import draw_parameters, draw_sizes
-from cellgrow.models.growth.specify import Condition, Study
+from cellgrow.models.growth.specify import Condition, GrowthSpec
+from cellgrow.results.data import growth_data_groups
 from cellgrow.results.groups import PRIOR_DRAWS, draws_group, predictive_draws, with_units
 
 type Variables = dict[str, tuple[str | None, np.ndarray]]
@@ -41,16 +41,16 @@ class ConditionFit:
         return _named(self.condition, self.upper, self.events, self.chains)
 
 
-def event_dtype(study: Study) -> type:
+def event_dtype(study: GrowthSpec) -> type:
     """Single precision halves large results, and its seven digits are far finer than any event's sd."""
     few = sum(condition.series.n_events for condition in study.conditions) <= _MOST_EVENTS_IN_FULL_PRECISION
     offset = any(c.series.resolution < 1e-8 * c.series.typical_size for c in study.conditions)
     return np.float64 if few or offset else np.float32
 
 
-def growth_prior_groups(study: Study, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def growth_prior_groups(study: GrowthSpec, rng: np.random.Generator) -> dict[str, xr.Dataset]:
     """What is known before any fit: the data, the prior and its predictions."""
-    groups = _data_groups(study)
+    groups = growth_data_groups(study)
     sizes = groups["constant_data"].sizes
     n_draws = int(np.clip(_PRIOR_VALUES // sizes["event"], 50, PRIOR_DRAWS))
     drawn = [draw_parameters(c.series, c.model, n_draws, rng) for c in study.conditions]
@@ -63,7 +63,9 @@ def growth_prior_groups(study: Study, rng: np.random.Generator) -> dict[str, xr.
     return with_units(groups, units(study))
 
 
-def growth_groups(study: Study, fits: list[ConditionFit], rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def growth_groups(
+    study: GrowthSpec, fits: list[ConditionFit], rng: np.random.Generator
+) -> dict[str, xr.Dataset]:
     groups = growth_prior_groups(study, rng)
     coords, chains, draws = groups["constant_data"].coords, fits[0].chains, fits[0].draws
     per_chain = min(max(predictive_draws(groups["constant_data"].sizes["obs"]) // chains, 1), draws)
@@ -89,7 +91,7 @@ def growth_groups(study: Study, fits: list[ConditionFit], rng: np.random.Generat
     return groups
 
 
-def units(study: Study) -> dict[str, str]:
+def units(study: GrowthSpec) -> dict[str, str]:
     size, time = study.tracks.size_unit, study.tracks.time_unit
     sizes = ["size", "a0", "mu_a0", "pop_a0", "sigma_a0", "tau_a0", "sigma", "mu_sigma"]
     sizes += ["sigma_sigma"] * (study.config.growth.noise_scale == "normal")
@@ -121,7 +123,7 @@ def _named(condition: Condition, upper: Upper, events: Events, chains: int) -> d
     return named_levels(condition, upper, chains) | {name: _by_chain(x, chains) for name, x in own.items()}
 
 
-def _joined(study: Study, conditions: list[dict[str, np.ndarray]]) -> Variables:
+def _joined(study: GrowthSpec, conditions: list[dict[str, np.ndarray]]) -> Variables:
     """All conditions' parameters, under the names and dimensions that users see."""
     variables: Variables = {}
     for name in conditions[0]:
@@ -139,7 +141,7 @@ def _joined(study: Study, conditions: list[dict[str, np.ndarray]]) -> Variables:
 
 
 def _replicates(
-    study: Study, drawn: list[tuple[Upper, Events]], some: np.ndarray, rng: np.random.Generator
+    study: GrowthSpec, drawn: list[tuple[Upper, Events]], some: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     parts = [
         [draw_sizes(c.series, c.model, upper.hyper[:, i], events.take(i), rng) for i in some]
@@ -159,46 +161,3 @@ def _sample_stats(fits: list[ConditionFit]) -> Variables:
     if len(fits) > 1:
         stats["condition_energy"] = "condition", stacked["energy"]
     return stats
-
-
-def _data_groups(study: Study) -> dict[str, xr.Dataset]:
-    tracks, every = study.tracks, [condition.series for condition in study.conditions]
-    kept = tracks.events["excluded"] == ""
-    events, position = (
-        tracks.events[kept],
-        np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32),
-    )
-    fitted = tracks.rows["excluded"] == ""
-    rows, left_out = tracks.rows[fitted], tracks.rows[~fitted]
-    cell, cells = pd.factorize(events["cell"])
-    condition, conditions = pd.factorize(events["condition"])
-    constant = {
-        "time": ("obs", rows["time"].to_numpy()),
-        "age": ("obs", np.concatenate([series.age for series in every])),
-        "obs_event": ("obs", position[rows["event"]]),
-        "event_cell": ("event", cell),
-        "event_condition": ("event", condition),
-        "mother": ("event", position[events["mother"]]),
-        "born": ("event", events["born"].to_numpy(bool)),
-        "divided": ("event", events["divided"].to_numpy(bool)),
-        "cell_condition": ("cell", condition[np.unique(cell, return_index=True)[1]]),
-        "frame_interval": ("condition", [series.interval for series in every]),
-        "drift_limit": ("condition", [c.model.drift_limit for c in study.conditions]),
-    }
-    labels = {"event": events["label"], "cell": cells, "condition": conditions}
-    owner = tracks.events.reindex(left_out["event"])[["label", "cell", "condition"]].astype(object).fillna("")
-    excluded = {
-        "time": left_out["time"].to_numpy(),
-        "size": left_out["size"].to_numpy(),
-        "reason": left_out["excluded"].to_numpy(str),
-        "row_event": owner["label"].to_numpy(str),
-        "row_cell": owner["cell"].to_numpy(str),
-        "row_condition": owner["condition"].to_numpy(str),
-    }
-    return {
-        "observed_data": xr.Dataset({"size": ("obs", rows["size"].to_numpy())}),
-        "constant_data": xr.Dataset(
-            constant, {dim: np.asarray(names, dtype=str) for dim, names in labels.items()}
-        ),
-        "excluded": xr.Dataset({name: ("row", values) for name, values in excluded.items()}),
-    }

@@ -16,9 +16,9 @@ from xarray.backends import BackendArray, H5NetCDFStore
 from xarray.core import indexing
 
 from cellgrow.errors import CellgrowError, InputError
-from cellgrow.results.atomic import replacing
+from cellgrow.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _CHUNK_BYTES = 1 << 20

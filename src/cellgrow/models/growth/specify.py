@@ -7,14 +7,14 @@ import pandas as pd
 
 from cellgrow.config import Config, nearest_names
 from cellgrow.errors import InputError
+from cellgrow.inference.growth.pilot import through_ends
+from cellgrow.inference.growth.tangent import rate_scale
+from cellgrow.lineages import Tracks
 from cellgrow.models.growth.model import Model
-from cellgrow.models.growth.pilot import through_ends
 from cellgrow.models.growth.series import Series
-from cellgrow.models.growth.tangent import rate_scale
 from cellgrow.models.laws import LAWS, Law
 from cellgrow.models.overrides import checked_prior, user_priors
 from cellgrow.models.priors import Prior
-from cellgrow.tables import Tracks
 
 _LEAST_DRIFT_LIMIT = 10  # frames
 
@@ -29,7 +29,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Study:
+class GrowthSpec:
     """The conditions hold the kept events and rows of the tracks, in the tracks' order."""
 
     config: Config
@@ -54,14 +54,14 @@ def law_named(config: Config, name: str) -> Law:
     return LAWS[name]
 
 
-def specify(config: Config, tracks: Tracks, law_name: str) -> Study:
+def specify(config: Config, tracks: Tracks, law_name: str) -> GrowthSpec:
     law, growth = law_named(config, law_name), config.growth
     every = _split(tracks)
     cells_vary = growth.population and any(1 < series.n_cells < series.n_events for series in every.values())
     has_cell_means = (
         cells_vary or not growth.population or all(series.n_cells == 1 for series in every.values())
     )
-    study = Study(config, tracks, law, [], has_cell_means, [])
+    study = GrowthSpec(config, tracks, law, [], has_cell_means, [])
 
     for name, series in every.items():
         notes = _level_notes(series, cells_vary) if growth.population else []
@@ -98,7 +98,7 @@ def _level_notes(series: Series, cells_vary: bool) -> list[str]:
 
 
 def _prior_notes(
-    study: Study, priors: dict[str, Prior], defaults: dict[str, Prior], cells_vary: bool
+    study: GrowthSpec, priors: dict[str, Prior], defaults: dict[str, Prior], cells_vary: bool
 ) -> list[str]:
     """The user's priors that go unused, and those so far from the data that their units are in doubt."""
     given = [name for name in priors if priors[name] != defaults[name]]
@@ -159,7 +159,7 @@ def _default_priors(config: Config, series: Series, law: Law, drift_limit: float
     return priors
 
 
-def _overridden(study: Study, defaults: dict[str, Prior]) -> dict[str, Prior]:
+def _overridden(study: GrowthSpec, defaults: dict[str, Prior]) -> dict[str, Prior]:
     config, priors = study.config, dict(defaults)
     keys = {study.public_name(name): name for name in defaults}
     if not any(LAWS[law].shaped for law in (*config.growth.laws, study.law.name) if law in LAWS):

@@ -1,0 +1,1 @@
+"""The convergence gate, and checks of the model."""

@@ -1,1 +1,0 @@
-"""Fitting: running Stan until the draws can be trusted, and the `sample` verb."""

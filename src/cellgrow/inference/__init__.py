@@ -1,0 +1,1 @@
+"""How the models are fitted: the routes, convergence and retries."""

@@ -1,0 +1,93 @@
+"""How hard the sampler tries, and how it tries harder when a run falls short."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from cellgrow.config import SamplerConfig
+from cellgrow.engine.chains import Chains, Nuts, run_chains
+from cellgrow.engine.programs import program
+from cellgrow.inference.convergence import assess
+
+MOST_RUNS = 6
+_ENOUGH_DRAWS = 4000  # over all chains: with fewer, a healthy fit can miss the R-hat limit by chance
+_MOST_THINNING = 8
+
+
+@dataclass(frozen=True)
+class Effort:
+    """A longer run is thinned back to `draws`, so that results keep their size."""
+
+    chains: int
+    draws: int
+    thin: int = 1
+    warmup: int = 100
+    adapt_delta: float = 0.8
+    max_depth: int = 8  # far more than standardised coordinates need, and a stuck chain gives up sooner
+    adapt_metric: bool = False
+    for_ranks: int = 0  # a calibration trial needs only this many effective draws, not the gate's precision
+
+    @classmethod
+    def first(cls, sampler: SamplerConfig) -> Self:
+        return cls(sampler.chains, sampler.draws)
+
+    def harder(self, missed: set[str]) -> Self:
+        effort = self
+        if "divergences" in missed:
+            effort = replace(
+                effort, adapt_delta=1 - (1 - effort.adapt_delta) / 2.5, warmup=max(effort.warmup, 300)
+            )
+        if "tree_depth" in missed:
+            effort = replace(effort, max_depth=min(effort.max_depth + 2, 12))
+        if missed & {"rhat", "ess"}:
+            enough = -(-_ENOUGH_DRAWS // max(self.chains, 2))
+            if self.draws < enough:
+                return replace(effort, draws=enough)
+            effort = replace(effort, thin=min(2 * self.thin, _MOST_THINNING))
+        if missed & {"tree_depth", "bfmi", "nan"} or effort.thin > 2:
+            effort = replace(effort, adapt_metric=True, warmup=1000)
+        return effort
+
+    def run(
+        self,
+        name: str,
+        data: Mapping[str, Any],
+        start: Callable[[np.random.Generator], Mapping[str, Any]],
+        rng: np.random.Generator,
+        label: str,
+    ) -> Chains:
+        nuts = Nuts(
+            self.chains,
+            self.draws * self.thin,
+            self.warmup,
+            int(rng.integers(2**31)),
+            self.adapt_delta,
+            self.max_depth,
+            self.adapt_metric,
+        )
+        chains = run_chains(program(name), data, [start(rng) for _ in range(self.chains)], nuts, label)
+        stats = {key: values[:, :: self.thin] for key, values in chains.stats.items()}
+        for key in ("diverging", "reached_max_treedepth"):  # thinning must not hide one
+            stats[key] = chains.stats[key].reshape(self.chains, self.draws, self.thin).any(2)
+        return Chains({key: values[:, :: self.thin] for key, values in chains.variables.items()}, stats)
+
+    def judge(
+        self, variables: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]
+    ) -> tuple[set[str], bool]:
+        """What a run fell short in, and whether trying harder could cure any of it: it cannot add a chain."""
+        failed = [check for check in assess(variables, stats) if not check.passed]
+        missed = {check.shortfall for check in failed}
+        if self.for_ranks:
+            missed -= (
+                {"rhat"}
+                if any(c.shortfall == "ess" and c.value < self.for_ranks for c in failed)
+                else {"rhat", "ess"}
+            )
+        return missed, bool(missed - ({"chains", "rhat"} if "chains" in missed else set()))
+
+
+def ended_well(fits: Iterable[list[dict[str, Any]]]) -> bool:
+    """Whether the last recorded run of each fit fell short in nothing."""
+    return not any(runs[-1]["fell_short"] for runs in fits)

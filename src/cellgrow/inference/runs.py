@@ -1,0 +1,22 @@
+"""The record of one run of the sampler."""
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+
+class Run(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    chains: int
+    draws: int  # kept, per chain
+    thin: int
+    warmup: int
+    adapt_delta: float
+    max_depth: int
+    adapt_metric: bool
+    events: str = "exact"  # the route: exact, sampled or integrated
+    nodes: int = 0  # to which each event was compressed
+    # The checks that it failed. Format 1 has them under the second name.
+    failed: list[str] = Field(validation_alias=AliasChoices("failed", "fell_short"))
+    # Measured errors in the log density, which docs/method.md defines. None where there is no such step.
+    compression_error: float | None = None
+    integration_error: float | None = None

@@ -1,0 +1,126 @@
+"""The one reader of results: each condition's rows and draws, and what to say of the fit."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from cellgrow.errors import InputError
+from cellgrow.models.growth.series import Series
+from cellgrow.results.provenance import Provenance
+from cellgrow.results.store import Result, open_result
+
+_VALUES_PER_READ = 2_000_000
+
+
+@dataclass(frozen=True)
+class FittedCondition:
+    tree: xr.DataTree
+    name: str
+    events: slice
+    rows: slice
+    series: Series
+
+    def constant(self, name: str) -> np.ndarray:
+        """Its events' values of a variable in constant_data."""
+        return self.tree["constant_data"].dataset[name].values[self.events]
+
+    def draws(self, name: str) -> np.ndarray:
+        """A parameter of the whole condition; zero where the model lacks it."""
+        posterior = self.tree["posterior"].dataset
+        if name not in posterior:
+            return np.zeros(posterior.sizes["chain"] * posterior.sizes["draw"])
+        values = posterior[name]
+        return (values.sel(condition=self.name) if "condition" in values.dims else values).values.ravel()
+
+    def cell_draws(self, name: str) -> np.ndarray:
+        """A parameter of its cells, as (cell, draw)."""
+        cells = self.constant("event_cell")
+        return by_element(self.tree["posterior"].dataset[name][..., cells.min() : cells.max() + 1])
+
+    def mean_draws(self, name: str) -> np.ndarray:
+        """The population's a0 or k; with no population level, the average of its cells'."""
+        if f"pop_{name}" in self.tree["posterior"].dataset:
+            return self.draws(f"pop_{name}")
+        return self.cell_draws(f"mu_{name}").mean(axis=0)
+
+
+def open_results(results: Result | Iterable[Result]) -> list[xr.DataTree]:
+    """Results from paths, trees, and the tree of laws that `sample` returns; one or many."""
+    given = [results] if isinstance(results, str | os.PathLike | xr.DataTree) else list(results)
+    opened = [open_result(result) for result in given]
+    trees = [
+        leaf for tree in opened for leaf in ([tree] if "model" in tree.attrs else tree.children.values())
+    ]
+    if not trees or not all("model" in tree.attrs for tree in trees):
+        raise InputError("No cellgrow results were given.", "Fit some with `cellgrow sample`.")
+    return trees
+
+
+def result_name(tree: xr.DataTree) -> str:
+    """The file that a result was opened from, or else its own name."""
+    return str(Path(tree.encoding.get("source") or tree.attrs.get("name") or "result"))
+
+
+def one_result(result: Result, growth_only: str = "") -> xr.DataTree:
+    """`growth_only` names what is asked for, if an egg result does not have it."""
+    tree, *others = open_results(result)
+    if others:
+        raise InputError("Several laws' results were given.", 'Choose one, as in fits["exponential"].')
+    if "posterior" not in tree.children:
+        raise InputError(f"{result_name(tree)} has no posterior draws.", "Fit it with `cellgrow sample`.")
+    if growth_only and tree.attrs["model"] != "growth":
+        raise InputError(
+            f"{result_name(tree)} is a fit of egg areas, which has no {growth_only}.",
+            "`cellgrow summary` alone gives its estimates, and compares its groups.",
+        )
+    return tree
+
+
+def fitted_conditions(tree: xr.DataTree) -> list[FittedCondition]:
+    constant, size = tree["constant_data"].dataset, tree["observed_data"].dataset["size"].values
+    age, cell, born = (constant[name].values for name in ("age", "event_cell", "born"))
+    n_frames, names = np.bincount(constant["obs_event"].values), constant["condition"].values
+    event_edges = np.searchsorted(constant["event_condition"].values, np.arange(len(names) + 1))
+    row_edges = np.append(0, np.cumsum(n_frames))[event_edges]
+    conditions = []
+    for i, (name, interval) in enumerate(zip(names, constant["frame_interval"].values, strict=True)):
+        events, rows = slice(*event_edges[i : i + 2]), slice(*row_edges[i : i + 2])
+        own_cell = cell[events] - cell[events.start]
+        series = Series(age[rows], size[rows], n_frames[events], own_cell, born[events], float(interval))
+        conditions.append(FittedCondition(tree, str(name), events, rows, series))
+    return conditions
+
+
+def by_element(values: xr.DataArray) -> np.ndarray:
+    """Draws as (element, draw), with the chains end to end."""
+    return np.ascontiguousarray(values.values.reshape(values.shape[0] * values.shape[1], -1).T)
+
+
+def slabs(values: xr.DataArray) -> Iterator[np.ndarray]:
+    """`by_element`, for a few megabytes of the elements at a time."""
+    step = max(_VALUES_PER_READ // (values.shape[0] * values.shape[1]), 1)
+    for start in range(0, values.shape[-1], step):
+        yield by_element(values[..., start : start + step])
+
+
+def provenance(tree: xr.DataTree) -> Provenance:
+    return Provenance.model_validate_json(tree.attrs["provenance"])
+
+
+def cautions(*trees: xr.DataTree) -> list[str]:
+    """What must be said before any number from these results."""
+    simulated = ["These data are SIMULATED."] if any(tree.attrs["simulated"] for tree in trees) else []
+    return simulated + [
+        f"{result_name(tree)} has NOT CONVERGED, so do not rely on it. `cellgrow diagnose` says why."
+        for tree in trees
+        if not tree.attrs["converged"]
+    ]
+
+
+def about(condition: str, count: int, sentence: str) -> str:
+    """A sentence, under its condition's name if the count of conditions is above one."""
+    return f"{condition}: {sentence}" if count > 1 else sentence

@@ -1,0 +1,1 @@
+"""The `init` verb: a config proposed from the files."""

@@ -1,0 +1,47 @@
+"""Writing the choices of `cellgrow init` as commented TOML."""
+
+import glob
+import json
+import os
+import re
+import textwrap
+from pathlib import Path
+
+from cellgrow.workflows.init.roles import Choice
+
+_ORDER = ["path", "sheet", "edges", "time", "time_scale", "time_unit", "size", "size_scale", "size_unit"]
+_ORDER += ["group", "cell", "event", "division", "track", "parent", "condition"]
+
+
+def relative(files: list[str], home: Path) -> str | list[str]:
+    """The files as seen from `home`; a folder's worth of them as a pattern."""
+    names = [Path(os.path.relpath(Path(name).parent.resolve(), home), Path(name).name) for name in files]
+    listed = []
+    for folder, suffix in dict.fromkeys((name.parent, name.suffix) for name in names):
+        given = [name for name in names if (name.parent, name.suffix) == (folder, suffix)]
+        pattern = Path(glob.escape(str(folder)), f"*{glob.escape(suffix)}")
+        present = {path.name for path in Path(os.path.normpath(home / folder)).glob(pattern.name)}
+        listed += [pattern] if len(given) > 3 and present == {name.name for name in given} else given
+    return listed[0].as_posix() if len(listed) == 1 else [name.as_posix() for name in listed]
+
+
+def _toml(value: object) -> str:
+    """JSON's strings, numbers and lists are TOML's too, but for one control character."""
+    indent = 2 if isinstance(value, list) and len(str(value)) > 90 else None
+    return json.dumps(value, ensure_ascii=False, indent=indent).replace("\x7f", "\\u007f")
+
+
+def comment(text: str) -> str:
+    lines = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", " ", text).split("\n")
+    return "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(line, 108))
+
+
+def render(model: str, choices: dict[str, Choice]) -> str:
+    text = comment("No column is a time, so each row is taken as one measured size." * (model == "egg_area"))
+    text += f'model = "{model}"\n\n[data]\n'
+    for key in filter(choices.__contains__, _ORDER):
+        choice = choices[key]
+        text += comment(("TO FILL IN. " if choice.value == "?" else "") + choice.why)
+        text += "".join(comment(f"{key} = {_toml(other)}") for other in choice.others)
+        text += "" if choice.value is None else f"{key} = {_toml(choice.value)}\n"
+    return text

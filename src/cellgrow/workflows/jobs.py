@@ -1,0 +1,184 @@
+"""One fit: a model, its data and its settings in; a complete result out."""
+
+import hashlib
+import json
+import platform
+import time
+import zlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cellgrow import __version__
+from cellgrow.config import Config
+from cellgrow.engine.programs import program
+from cellgrow.engine.toolchain import cmdstan_version
+from cellgrow.errors import InputError
+from cellgrow.inference.effort import Effort, ended_well
+from cellgrow.inference.egg import fit_eggs
+from cellgrow.inference.growth.fit import first_program, fit_study
+from cellgrow.lineages import Eggs, Tracks, load_eggs, load_tracks
+from cellgrow.models.egg import EggModel, specify_eggs
+from cellgrow.models.growth.specify import GrowthSpec, specify
+from cellgrow.results.egg import egg_groups, egg_prior_groups
+from cellgrow.results.growth import event_dtype, growth_groups, growth_prior_groups
+from cellgrow.results.store import FORMAT_VERSION
+
+MOST_EVENTS = 250_000
+_READ_ONLY = ("diagnostics", "analysis", "figures", "reporting", "cli")  # these shape no result
+_LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "cmdstanpy")
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs; it reads no file."""
+
+    config: Config
+    data: Tracks | Eggs
+    model: GrowthSpec | EggModel
+
+    @property
+    def law(self) -> str:
+        return self.model.law.name if isinstance(self.model, GrowthSpec) else ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.config.name}_{self.law}" if self.law else self.config.name
+
+    @property
+    def notes(self) -> list[str]:
+        return self.model.notes if isinstance(self.model, GrowthSpec) else []
+
+    @property
+    def programs(self) -> set[Path]:
+        """The Stan programs that it will most likely need."""
+        if isinstance(self.model, EggModel):
+            return {program("egg_area")}
+        return {
+            program(first_program(condition, self.config.sampler.events))
+            for condition in self.model.conditions
+        }
+
+    @property
+    def result_bytes(self) -> int:
+        draws = self.config.sampler.chains * self.config.sampler.draws
+        if isinstance(self.model, EggModel):
+            per_draw = 8 * (len(self.model.size) + 4 * len(self.model.groups))
+        else:
+            every, width = (
+                [c.series for c in self.model.conditions],
+                np.dtype(event_dtype(self.model)).itemsize,
+            )
+            per_draw = sum(4 * width * series.n_events + 16 * series.n_cells + 300 for series in every)
+        return draws * per_draw + 70 * len(self.data.rows) + 20_000_000
+
+    @property
+    def memory_bytes(self) -> int:
+        """The draws, their copy on the way to the file, and the rows' working arrays."""
+        return 300_000_000 + 3 * self.result_bytes + 400 * len(self.data.rows)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.config.model_dump(mode="json")
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the data, the config or the code; but adding a law leaves the others' alone."""
+        settings = self.settings
+        settings.get("growth", {}).pop("laws", None)
+        described = [settings, self.name, self.data.sources, self.data.simulated, cmdstan_version(), _code()]
+        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+        for frame in (self.data.rows, *([self.data.events] if isinstance(self.data, Tracks) else [])):
+            digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+        return digest.hexdigest()
+
+    def generator(self) -> np.random.Generator:
+        return np.random.default_rng([self.config.sampler.seed, zlib.crc32(self.law.encode())])
+
+
+def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str] | None = None) -> list[Job]:
+    """The config's fits, with the data read and every setting checked."""
+    if config.model == "egg_area":
+        if laws:
+            raise InputError(f"{config.where}: the egg-area model has no growth law.", "Leave the law out.")
+        eggs = load_eggs(config, table)
+        return [Job(config, eggs, specify_eggs(config, eggs))]
+    tracks = load_tracks(config, table)
+    if (events := int((tracks.events["excluded"] == "").sum())) > MOST_EVENTS:
+        problem = f"{config.where}: {events:,} events; one fit takes at most {MOST_EVENTS:,}."
+        raise InputError(problem, "Give each condition or experiment its own config.")
+    return [Job(config, tracks, specify(config, tracks, law)) for law in laws or config.growth.laws]
+
+
+def run(job: Job) -> xr.DataTree:
+    started, rng = time.perf_counter(), job.generator()
+    if isinstance(job.model, GrowthSpec):
+        fits = fit_study(job.model, rng, job.name)
+        groups, runs = growth_groups(job.model, fits, rng), {fit.condition.name: fit.runs for fit in fits}
+    else:
+        assert isinstance(job.data, Eggs)
+        fit = fit_eggs(job.model, Effort.first(job.config.sampler), rng, job.name)
+        groups, runs = egg_groups(job.model, job.data, fit, rng), {"all": fit.runs}
+    record = {"runs": runs, "cmdstan": cmdstan_version(), "seconds": round(time.perf_counter() - started, 2)}
+    tree = _tree(job, groups, record)
+    tree.attrs["fingerprint"] = job.fingerprint
+    tree.attrs["converged"] = int(ended_well(runs.values()))
+    return tree
+
+
+def before_fitting(job: Job) -> xr.DataTree:
+    """A result's data, prior and prior predictive groups, which need no Stan."""
+    if isinstance(job.model, GrowthSpec):
+        return _tree(job, growth_prior_groups(job.model, job.generator()), {})
+    assert isinstance(job.data, Eggs)
+    return _tree(job, egg_prior_groups(job.model, job.data, job.generator()), {})
+
+
+def _tree(job: Job, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> xr.DataTree:
+    if isinstance(study := job.model, GrowthSpec):
+        priors = {
+            c.name: {study.public_name(k): str(p) for k, p in c.model.priors.items()}
+            for c in study.conditions
+        }
+    else:
+        priors = {"all": {name: str(prior) for name, prior in study.priors.items()}}
+    provenance = record | {
+        "config": job.settings,
+        "sources": job.data.sources,
+        "priors": priors,
+        "notes": job.data.describe() + job.notes,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"cellgrow": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
+    }
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs = {
+        "cellgrow_format": FORMAT_VERSION,
+        "model": job.config.model,
+        "law": job.law,
+        "name": job.name,
+        "simulated": int(job.data.simulated),
+        "size_unit": job.data.size_unit,
+        "time_unit": job.data.time_unit if isinstance(job.data, Tracks) else "",
+        "provenance": json.dumps(provenance, ensure_ascii=False),
+    }
+    return tree
+
+
+@cache
+def _code() -> str:
+    """A digest of all that shapes a result."""
+    package = Path(__file__).parents[1]
+    # Named by what is left out, so that code that is moved or added cannot escape the digest.
+    files = [file for file in package.rglob("*.py") if file.relative_to(package).parts[0] not in _READ_ONLY]
+    files += program("egg_area").parent.rglob("*.stan")
+    return hashlib.sha256(
+        b"".join(sorted(hashlib.sha256(file.read_bytes()).digest() for file in files))
+    ).hexdigest()

@@ -1,7 +1,7 @@
 """How hard the sampler tries, and how it tries harder when a run falls short."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from cellgrow.config import SamplerConfig
 from cellgrow.engine.chains import Chains, Nuts, run_chains
 from cellgrow.engine.programs import program
 from cellgrow.inference.convergence import assess
+from cellgrow.inference.runs import Run
 
 MOST_RUNS = 6
 _ENOUGH_DRAWS = 4000  # over all chains: with fewer, a healthy fit can miss the R-hat limit by chance
@@ -87,7 +88,11 @@ class Effort:
             )
         return missed, bool(missed - ({"chains", "rhat"} if "chains" in missed else set()))
 
+    def record(self, failed: Iterable[str], **measured: Any) -> Run:
+        settings = {name: value for name, value in asdict(self).items() if name in Run.model_fields}
+        return Run(**settings, failed=sorted(failed), **measured)
 
-def ended_well(fits: Iterable[list[dict[str, Any]]]) -> bool:
-    """Whether the last recorded run of each fit fell short in nothing."""
-    return not any(runs[-1]["fell_short"] for runs in fits)
+
+def ended_well(fits: Iterable[list[Run]]) -> bool:
+    """Whether the last run of each fit passed every check."""
+    return not any(runs[-1].failed for runs in fits)

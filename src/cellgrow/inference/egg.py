@@ -1,12 +1,19 @@
 """Fitting the egg-area model."""
 
-from dataclasses import asdict
+from dataclasses import dataclass
 
 import numpy as np
 
 from cellgrow.inference.effort import MOST_RUNS, Effort
+from cellgrow.inference.runs import Run
 from cellgrow.models.egg import EggModel
-from cellgrow.results.egg import EggFit
+
+
+@dataclass(frozen=True)
+class EggFit:
+    draws: dict[str, np.ndarray]  # (chain, draw, group)
+    stats: dict[str, np.ndarray]
+    runs: list[Run]
 
 
 def fit_eggs(model: EggModel, effort: Effort, rng: np.random.Generator, label: str = "") -> EggFit:
@@ -19,7 +26,7 @@ def fit_eggs(model: EggModel, effort: Effort, rng: np.random.Generator, label: s
         chains = effort.run("egg_area", data, start, rng, label)
         draws = {"mu": data["mean_area"] + chains.variables["mu_excess"], "sigma": chains.variables["sigma"]}
         missed, worth_retrying = effort.judge(draws, chains.stats)
-        runs.append(asdict(effort) | {"fell_short": sorted(missed)})
+        runs.append(effort.record(missed))
         if not worth_retrying:
             break
         effort = effort.harder(missed)

@@ -1,22 +1,13 @@
 """An egg-area fit as a DataTree."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
+from cellgrow.inference.egg import EggFit
 from cellgrow.lineages import Eggs
 from cellgrow.models.egg import EggModel
 from cellgrow.results.data import egg_data_groups
 from cellgrow.results.groups import PRIOR_DRAWS, draws_group, predictive_draws, with_units
-
-
-@dataclass(frozen=True)
-class EggFit:
-    draws: dict[str, np.ndarray]  # (chain, draw, group)
-    stats: dict[str, np.ndarray]
-    runs: list[dict[str, Any]]
 
 
 def egg_prior_groups(model: EggModel, eggs: Eggs, rng: np.random.Generator) -> dict[str, xr.Dataset]:

@@ -1,16 +1,12 @@
 """A growth fit as a DataTree, in the user's units and labels. docs/results.md lists its contents."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
-from cellgrow.inference.growth.integrated import Integrated
-from cellgrow.inference.growth.sampled import Sampled
-from cellgrow.models.growth.model import HYPER, Events, Upper
+from cellgrow.inference.growth.draws import ConditionFit, by_chain, named_draws
+from cellgrow.models.growth.model import Events, Upper
 from cellgrow.models.growth.simulate import draw_parameters, draw_sizes
-from cellgrow.models.growth.specify import Condition, GrowthSpec
+from cellgrow.models.growth.specify import GrowthSpec
 from cellgrow.results.data import growth_data_groups
 from cellgrow.results.groups import PRIOR_DRAWS, draws_group, predictive_draws, with_units
 
@@ -18,27 +14,6 @@ type Variables = dict[str, tuple[str | None, np.ndarray]]
 
 _MOST_EVENTS_IN_FULL_PRECISION = 300
 _PRIOR_VALUES = 500_000  # events × draws
-
-
-@dataclass(frozen=True)
-class ConditionFit:
-    condition: Condition
-    upper: Upper
-    events: Events
-    stats: dict[str, np.ndarray]
-    runs: list[dict[str, Any]]
-    route: Integrated | Sampled
-
-    @property
-    def chains(self) -> int:
-        return len(self.stats["lp"])
-
-    @property
-    def draws(self) -> int:
-        return self.upper.n_draws // self.chains
-
-    def posterior(self) -> dict[str, np.ndarray]:
-        return _named(self.condition, self.upper, self.events, self.chains)
 
 
 def event_dtype(study: GrowthSpec) -> type:
@@ -55,7 +30,8 @@ def growth_prior_groups(study: GrowthSpec, rng: np.random.Generator) -> dict[str
     n_draws = int(np.clip(_PRIOR_VALUES // sizes["event"], 50, PRIOR_DRAWS))
     drawn = [draw_parameters(c.series, c.model, n_draws, rng) for c in study.conditions]
     named = [
-        _named(condition, *draws, chains=1) for condition, draws in zip(study.conditions, drawn, strict=True)
+        named_draws(condition, *draws, chains=1)
+        for condition, draws in zip(study.conditions, drawn, strict=True)
     ]
     some = np.arange(min(predictive_draws(sizes["obs"]), n_draws))
     groups["prior"] = draws_group(_joined(study, named), groups["constant_data"].coords)
@@ -84,7 +60,7 @@ def growth_groups(
         }
         for fit, posterior in zip(fits, posteriors, strict=True)
     ]
-    by_event = [_by_chain(fit.route.log_likelihood(fit.upper, event_dtype(study)), chains) for fit in fits]
+    by_event = [by_chain(fit.log_likelihood, chains) for fit in fits]
     groups["log_prior"] = draws_group(_joined(study, log_priors), coords)
     groups["log_likelihood"] = draws_group({"size": ("event", _end_to_end(by_event))}, coords)
     groups["sample_stats"] = draws_group(_sample_stats(fits), coords)
@@ -102,25 +78,8 @@ def units(study: GrowthSpec) -> dict[str, str]:
     )
 
 
-def _by_chain(values: np.ndarray, chains: int) -> np.ndarray:
-    return np.moveaxis(values.reshape(len(values), chains, -1), 0, -1)
-
-
 def _end_to_end(parts: list[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
-
-def named_levels(condition: Condition, upper: Upper, chains: int) -> dict[str, np.ndarray]:
-    """One condition's parameters above the events, as (chain, draw, any), under the model's own names."""
-    variables = {"top_k": upper.top_k, "top_a0": upper.top_a0}
-    variables |= {HYPER[i]: upper.hyper[i, None] for i in condition.model.free}
-    variables |= {"mu_k": upper.mu_k, "mu_a0": upper.mu_a0}
-    return {name: _by_chain(values, chains) for name, values in variables.items()}
-
-
-def _named(condition: Condition, upper: Upper, events: Events, chains: int) -> dict[str, np.ndarray]:
-    own = {"k": events.k, "a0": events.a0} | ({} if condition.model.shared_scale else {"sigma": events.sigma})
-    return named_levels(condition, upper, chains) | {name: _by_chain(x, chains) for name, x in own.items()}
 
 
 def _joined(study: GrowthSpec, conditions: list[dict[str, np.ndarray]]) -> Variables:

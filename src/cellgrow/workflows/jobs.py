@@ -3,7 +3,6 @@
 import hashlib
 import json
 import platform
-import time
 import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -22,13 +21,13 @@ from cellgrow.engine.programs import program
 from cellgrow.engine.toolchain import cmdstan_version
 from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort, ended_well
-from cellgrow.inference.egg import fit_eggs
-from cellgrow.inference.growth.fit import first_program, fit_study
+from cellgrow.inference.growth.fit import first_program
 from cellgrow.lineages import Eggs, Tracks, load_eggs, load_tracks
 from cellgrow.models.egg import EggModel, specify_eggs
 from cellgrow.models.growth.specify import GrowthSpec, specify
 from cellgrow.results.egg import egg_groups, egg_prior_groups
 from cellgrow.results.growth import event_dtype, growth_groups, growth_prior_groups
+from cellgrow.results.provenance import Provenance
 from cellgrow.results.store import FORMAT_VERSION
 
 MOST_EVENTS = 250_000
@@ -99,8 +98,16 @@ class Job:
             digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
         return digest.hexdigest()
 
+    @property
+    def effort(self) -> Effort:
+        return Effort.first(self.config.sampler)
+
+    @property
+    def seed(self) -> list[int]:
+        return [self.config.sampler.seed, zlib.crc32(self.law.encode())]
+
     def generator(self) -> np.random.Generator:
-        return np.random.default_rng([self.config.sampler.seed, zlib.crc32(self.law.encode())])
+        return np.random.default_rng(self.seed)
 
 
 def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str] | None = None) -> list[Job]:
@@ -117,17 +124,15 @@ def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str]
     return [Job(config, tracks, specify(config, tracks, law)) for law in laws or config.growth.laws]
 
 
-def run(job: Job) -> xr.DataTree:
-    started, rng = time.perf_counter(), job.generator()
+def result_of(job: Job, fits: list[Any], seconds: float) -> xr.DataTree:
+    """The complete result, from the fit of the eggs or those of the conditions."""
+    rng = job.generator()
     if isinstance(job.model, GrowthSpec):
-        fits = fit_study(job.model, rng, job.name)
         groups, runs = growth_groups(job.model, fits, rng), {fit.condition.name: fit.runs for fit in fits}
     else:
         assert isinstance(job.data, Eggs)
-        fit = fit_eggs(job.model, Effort.first(job.config.sampler), rng, job.name)
-        groups, runs = egg_groups(job.model, job.data, fit, rng), {"all": fit.runs}
-    record = {"runs": runs, "cmdstan": cmdstan_version(), "seconds": round(time.perf_counter() - started, 2)}
-    tree = _tree(job, groups, record)
+        groups, runs = egg_groups(job.model, job.data, fits[0], rng), {"all": fits[0].runs}
+    tree = _tree(job, groups, runs=runs, cmdstan=cmdstan_version(), seconds=round(seconds, 2))
     tree.attrs["fingerprint"] = job.fingerprint
     tree.attrs["converged"] = int(ended_well(runs.values()))
     return tree
@@ -136,12 +141,12 @@ def run(job: Job) -> xr.DataTree:
 def before_fitting(job: Job) -> xr.DataTree:
     """A result's data, prior and prior predictive groups, which need no Stan."""
     if isinstance(job.model, GrowthSpec):
-        return _tree(job, growth_prior_groups(job.model, job.generator()), {})
+        return _tree(job, growth_prior_groups(job.model, job.generator()))
     assert isinstance(job.data, Eggs)
-    return _tree(job, egg_prior_groups(job.model, job.data, job.generator()), {})
+    return _tree(job, egg_prior_groups(job.model, job.data, job.generator()))
 
 
-def _tree(job: Job, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> xr.DataTree:
+def _tree(job: Job, groups: dict[str, xr.Dataset], **record: Any) -> xr.DataTree:
     if isinstance(study := job.model, GrowthSpec):
         priors = {
             c.name: {study.public_name(k): str(p) for k, p in c.model.priors.items()}
@@ -149,15 +154,16 @@ def _tree(job: Job, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> xr
         }
     else:
         priors = {"all": {name: str(prior) for name, prior in study.priors.items()}}
-    provenance = record | {
-        "config": job.settings,
-        "sources": job.data.sources,
-        "priors": priors,
-        "notes": job.data.describe() + job.notes,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"cellgrow": __version__, "python": platform.python_version()}
+    provenance = Provenance(
+        config=job.settings,
+        sources=job.data.sources,
+        priors=priors,
+        notes=job.data.describe() + job.notes,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions={"cellgrow": __version__, "python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
-    }
+        **record,
+    )
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = {
         "cellgrow_format": FORMAT_VERSION,
@@ -167,7 +173,7 @@ def _tree(job: Job, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> xr
         "simulated": int(job.data.simulated),
         "size_unit": job.data.size_unit,
         "time_unit": job.data.time_unit if isinstance(job.data, Tracks) else "",
-        "provenance": json.dumps(provenance, ensure_ascii=False),
+        "provenance": provenance.model_dump_json(),
     }
     return tree
 

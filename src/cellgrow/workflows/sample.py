@@ -1,7 +1,7 @@
 """The `sample` verb: fit what has changed, keep what has not, and lose nothing when one fit fails."""
 
 import logging
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -11,13 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from cellgrow.config import Config, ConfigLike, load_config
-from cellgrow.engine.compile import executables
-from cellgrow.engine.executor import run_jobs
-from cellgrow.engine.resources import available_memory, require
+from cellgrow.engine.resources import require
 from cellgrow.errors import CellgrowError, InputError
 from cellgrow.results.reader import provenance
 from cellgrow.results.store import open_result, stored_fingerprint, write_result
-from cellgrow.workflows.jobs import Job, plan_jobs, run
+from cellgrow.workflows.fitting import fit_jobs
+from cellgrow.workflows.jobs import Job, plan_jobs
 
 log = logging.getLogger("cellgrow")
 
@@ -40,7 +39,7 @@ def sample(
     held = sum(job.result_bytes for job in jobs[1:])
     require(jobs[0].memory_bytes + held, 0, Path(), jobs[0].config.name, _TOO_LARGE)
     results = {}
-    with closing(_fitted(jobs, scheduler)) as outcomes:
+    with closing(fit_jobs(jobs, scheduler)) as outcomes:
         for job, outcome in outcomes:
             if isinstance(outcome, Exception):
                 raise outcome
@@ -98,7 +97,7 @@ def sample_files(
             except CellgrowError as error:
                 rows[job.name] = _failed(path_of(job), error)
 
-    with closing(_fitted(pending, scheduler)) as outcomes:
+    with closing(fit_jobs(pending, scheduler)) as outcomes:
         for job, outcome in outcomes:
             try:
                 if isinstance(outcome, Exception):
@@ -111,22 +110,6 @@ def sample_files(
                 rows[job.name] = _failed(path_of(job), error)
             del outcome
     return pd.DataFrame(list(rows.values()), columns=["result", "status", "converged", "seconds", "message"])
-
-
-def _fitted(jobs: list[Job], scheduler: str | None) -> Generator[tuple[Job, xr.DataTree | Exception]]:
-    if not jobs:
-        return
-    at_once = None
-    if not scheduler:
-        executables(sorted({program for job in jobs for program in job.programs}))
-        at_once = available_memory() // max(job.memory_bytes + job.result_bytes for job in jobs)
-    jobs = sorted(
-        jobs, key=lambda job: -job.result_bytes
-    )  # the longest first, so that no core idles at the end
-    with closing(run_jobs(run, jobs, scheduler, at_once)) as outcomes:
-        for index, outcome in outcomes:
-            yield jobs[index], outcome
-            del outcome
 
 
 def _refuse_clashes(configs: list[Config]) -> None:

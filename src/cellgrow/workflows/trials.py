@@ -71,11 +71,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
     return {
         "ranks": {name: int((x < true).sum()) for name, (true, x) in compared.items()},
         "converged": ended_well(runs),
-        "runs": [
-            f"{run.get('events', 'eggs')}: {', '.join(run['fell_short']) or 'fine'}"
-            for attempts in runs
-            for run in attempts
-        ],
+        "runs": [f"{run.events}: {', '.join(run.failed) or 'fine'}" for attempts in runs for run in attempts],
     }
 
 

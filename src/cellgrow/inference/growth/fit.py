@@ -1,10 +1,9 @@
 """Fitting the growth model: sketch, compress, sample, check, and try again if need be."""
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import gettempdir
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,12 +13,13 @@ from cellgrow.engine.resources import require, usable_cores
 from cellgrow.inference.effort import MOST_RUNS, Effort
 from cellgrow.inference.growth import compress, integrated
 from cellgrow.inference.growth.coordinates import upper_draws
+from cellgrow.inference.growth.draws import ConditionFit, named_levels
 from cellgrow.inference.growth.integrated import Integrated
 from cellgrow.inference.growth.pilot import SKETCH_DRAWS, sketch_posterior
 from cellgrow.inference.growth.sampled import Sampled
+from cellgrow.inference.runs import Run
 from cellgrow.models.growth.model import Sketch, Upper
-from cellgrow.models.growth.specify import Condition, GrowthSpec
-from cellgrow.results.growth import ConditionFit, event_dtype, named_levels
+from cellgrow.models.growth.specify import Condition
 
 type Route = Integrated | Sampled
 
@@ -36,21 +36,6 @@ def first_program(condition: Condition, events: str) -> str:
     return Integrated.program if integrate else condition.model.law.name
 
 
-def fit_study(study: GrowthSpec, rng: np.random.Generator, label: str = "") -> list[ConditionFit]:
-    sampler, dtype = study.config.sampler, event_dtype(study)
-    effort = Effort.first(sampler)
-    fits: dict[str, ConditionFit] = {}
-    # A condition that had to be lengthened sets the number of draws for all.
-    while pending := [c for c in study.conditions if c.name not in fits or fits[c.name].draws < effort.draws]:
-        condition = pending[0]
-        name = f"{label} ({condition.name})" if len(study.conditions) > 1 else label
-        fits[condition.name] = fit = fit_condition(
-            condition, effort, sampler.events, rng.spawn(1)[0], name, dtype
-        )
-        effort = replace(effort, draws=fit.draws)
-    return [fits[condition.name] for condition in study.conditions]
-
-
 def fit_condition(
     condition: Condition,
     effort: Effort,
@@ -62,7 +47,7 @@ def fit_condition(
     """`events` is as under [sampler]. Every run is recorded, with what it fell short in."""
     series, model = condition.series, condition.model
     integrate = first_program(condition, events) == Integrated.program
-    runs: list[dict[str, Any]] = []
+    runs: list[Run] = []
     with threadpool_limits(1, "blas"):  # the work is split by blocks, and must not depend on the core count
         sketch = pilot = sketch_posterior(series, model, rng)
         while True:
@@ -88,18 +73,17 @@ def fit_condition(
                 missed, worth_retrying = effort.judge(levels, chains.stats)
             if last or not worth_retrying:
                 drawn = route.events(upper, chains.variables, rng, dtype)
-                fit = ConditionFit(condition, upper, drawn, chains.stats, runs, route)
+                fit = ConditionFit(
+                    condition, upper, drawn, chains.stats, runs, route.log_likelihood(upper, dtype)
+                )
                 missed, worth_retrying = effort.judge(fit.posterior(), chains.stats)
-            record = {
-                "events": route.name,
-                "nodes": len(compressed.node_age),
-                "fell_short": sorted(missed | inexact),
-            }
-            runs.append(asdict(effort) | record | errors)
+            runs.append(
+                effort.record(missed | inexact, events=route.name, nodes=len(compressed.node_age), **errors)
+            )
             if last or not worth_retrying:
                 return fit
 
-            log.info("%s: fell short (%s); running again", label, ", ".join(runs[-1]["fell_short"]))
+            log.info("%s: fell short (%s); running again", label, ", ".join(runs[-1].failed))
             effort = effort.harder(missed)
             tries = 3 if series.n_events > _MANY_EVENTS else 2
             integrate = isinstance(route, Integrated) and _times(runs, "integration") < tries
@@ -110,8 +94,8 @@ def fit_condition(
                 sketch = pilot  # a chain was trapped, so these draws say less than the pilot did
 
 
-def _times(runs: list[dict[str, Any]], shortfall: str) -> int:
-    return sum(shortfall in run["fell_short"] for run in runs)
+def _times(runs: list[Run], shortfall: str) -> int:
+    return sum(shortfall in run.failed for run in runs)
 
 
 def _route(

@@ -9,8 +9,8 @@ from toy import TOY, descendants, is_gone, python, seeded_draws, wait_until
 from cellgrow.engine import executor
 from cellgrow.engine.compile import executable
 from cellgrow.engine.executor import run_jobs
-from cellgrow.engine.resources import usable_cores
 from cellgrow.errors import InputError, SamplingError
+from cellgrow.resources import usable_cores
 
 
 @pytest.fixture(autouse=True)

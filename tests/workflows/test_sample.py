@@ -13,7 +13,7 @@ from fits import egg_table, growth_config, growth_fit, growth_table
 from scipy import stats
 
 import cellgrow
-from cellgrow.engine import resources
+from cellgrow import resources
 from cellgrow.errors import InputError
 from cellgrow.workflows import jobs
 

@@ -13,9 +13,9 @@ import numpy as np
 from pydantic_core import to_json
 
 from cellgrow.engine.compile import executable
-from cellgrow.engine.resources import job_share, usable_cores
 from cellgrow.engine.workspace import Workspace, ending, keep_log
 from cellgrow.errors import SamplingError
+from cellgrow.resources import job_share, usable_cores
 
 SIGNIFICANT_FIGURES = 8
 _STATS = {

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 import cellgrow
-from cellgrow.engine.resources import Share, usable_cores
 from cellgrow.errors import SamplingError, SetupError
+from cellgrow.resources import Share, usable_cores
 
 CONNECT_SECONDS = 10
 log = logging.getLogger("cellgrow")

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from cellgrow.engine import toolchain
 from cellgrow.engine.programs import source
-from cellgrow.engine.resources import available_memory, usable_cores
 from cellgrow.engine.workspace import Workspace, keep_log
 from cellgrow.errors import SetupError
+from cellgrow.resources import available_memory, usable_cores
 
 STANC_FLAGS = ("O1",)
 _COMPILER_MEMORY = 2_500_000_000

@@ -8,18 +8,20 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from cellgrow.engine.resources import Share, job_share, usable_cores
+from cellgrow.engine.progress import relay_to, showing
 from cellgrow.engine.workspace import ending
 from cellgrow.errors import SamplingError
+from cellgrow.resources import Share, job_share, usable_cores
 
 _GRACE_SECONDS = 5
+_STATUS_BYTES = 400
 
 
 def run_jobs[Job, Result](
@@ -71,6 +73,7 @@ class _Worker:
         self.line = line
         self.index = -1
         self.cores = context.RawValue("i", 1)
+        self.status = context.RawArray("c", _STATUS_BYTES)
         self.pipe, far_end = context.Pipe()
         self.process = context.Process(target=self._serve, args=(function, jobs, far_end), daemon=True)
         self.process.start()
@@ -80,6 +83,7 @@ class _Worker:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, by ending us
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
         threading.Thread(target=_die_with_parent, daemon=True).start()
+        relay_to(lambda text: setattr(self.status, "value", text.encode()[: _STATUS_BYTES - 1]))
         share = Share(lambda: self.cores.value, self.line)
         while True:
             pipe.send(_attempt(function, jobs[pipe.recv()], share))
@@ -111,9 +115,14 @@ def _run_in_forks(function: Callable, jobs: Sequence, count: int, cores: int) ->
         for place, worker in enumerate(workers):
             worker.cores.value = len(range(place, cores, len(workers)))
 
+    def statuses() -> str:
+        return " | ".join(filter(None, (w.status.value.decode(errors="ignore") for w in list(workers))))
+
+    shown = ExitStack()
     try:
         for line in range(count):
             workers.append(_Worker(function, jobs, line))
+        shown.enter_context(showing(statuses))
         divide_cores()
         for worker in workers:
             assign(worker)
@@ -138,5 +147,6 @@ def _run_in_forks(function: Callable, jobs: Sequence, count: int, cores: int) ->
             yield index, outcome
             del outcome  # it may be gigabytes
     finally:
+        shown.close()
         for worker in workers:
             worker.stop()

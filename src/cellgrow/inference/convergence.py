@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cellgrow.engine.resources import usable_cores
 from cellgrow.inference.mixing import mixing
+from cellgrow.resources import usable_cores
 
 MAX_RHAT = 1.01
 MIN_ESS = 400

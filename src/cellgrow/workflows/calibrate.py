@@ -15,9 +15,9 @@ from scipy import stats
 from cellgrow.config import ConfigLike, load_config
 from cellgrow.engine.compile import executables
 from cellgrow.engine.executor import run_jobs
-from cellgrow.engine.resources import available_memory
 from cellgrow.errors import InputError, SamplingError
 from cellgrow.files import replacing
+from cellgrow.resources import available_memory
 from cellgrow.workflows.jobs import plan_jobs
 from cellgrow.workflows.trials import RANKED_DRAWS, Trial, run_trial
 

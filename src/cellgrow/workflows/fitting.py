@@ -10,12 +10,12 @@ import xarray as xr
 
 from cellgrow.engine.compile import executables
 from cellgrow.engine.executor import run_jobs
-from cellgrow.engine.resources import available_memory
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.egg import EggFit, fit_eggs
 from cellgrow.inference.growth.fit import ConditionFit, fit_condition
 from cellgrow.models.egg import EggModel
 from cellgrow.models.growth.specify import Condition
+from cellgrow.resources import available_memory
 from cellgrow.results.growth import event_dtype
 from cellgrow.workflows.jobs import Job, result_of
 

@@ -11,8 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from cellgrow.config import Config, ConfigLike, load_config
-from cellgrow.engine.resources import require
 from cellgrow.errors import CellgrowError, InputError
+from cellgrow.resources import require
 from cellgrow.results.reader import provenance
 from cellgrow.results.store import open_result, stored_fingerprint, write_result
 from cellgrow.workflows.fitting import fit_jobs

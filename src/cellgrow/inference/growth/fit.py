@@ -9,7 +9,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cellgrow.engine.chains import Chains
-from cellgrow.engine.resources import require, usable_cores
 from cellgrow.inference.effort import MOST_RUNS, Effort
 from cellgrow.inference.growth import compress, integrated
 from cellgrow.inference.growth.coordinates import upper_draws
@@ -20,6 +19,7 @@ from cellgrow.inference.growth.sampled import Sampled
 from cellgrow.inference.runs import Run
 from cellgrow.models.growth.model import Sketch, Upper
 from cellgrow.models.growth.specify import Condition
+from cellgrow.resources import require, usable_cores
 
 type Route = Integrated | Sampled
 

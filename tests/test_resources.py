@@ -1,8 +1,8 @@
 import pytest
 
-from cellgrow.engine import resources
-from cellgrow.engine.resources import available_memory, require, usable_cores
+from cellgrow import resources
 from cellgrow.errors import SetupError
+from cellgrow.resources import available_memory, require, usable_cores
 
 
 def test_too_large_a_fit_is_refused_with_the_estimate(tmp_path):

@@ -20,7 +20,16 @@ _COLUMN = "a column's name in quotes, or its number from 1"
 _COLUMNS = f"{_COLUMN}, or a list of them"
 _FILES = "a file name or pattern in quotes, or a list of them"
 _WAYS_OF_CUTTING = ("event", "division", "track", "edges")
-_GROWTH_ONLY = ("time", "time_scale", "time_unit", "cell", "condition", "parent", *_WAYS_OF_CUTTING)
+_GROWTH_ONLY: tuple[str, ...] = (
+    "time",
+    "time_scale",
+    "time_unit",
+    "cell",
+    "condition",
+    "parent",
+    "covariates",
+)
+_GROWTH_ONLY += _WAYS_OF_CUTTING
 _IGNORED_BY = {
     "growth": [("data", "group")],
     "egg_area": [("", "growth"), ("sampler", "events"), *(("data", key) for key in _GROWTH_ONLY)],
@@ -38,6 +47,8 @@ class DataConfig(Section):
     group: Column | None = Field(default=None, description=_COLUMN)
     cell: Columns | None = Field(default=None, description=_COLUMNS)
     condition: Columns | None = Field(default=None, description=_COLUMNS)
+    replicate: Columns | None = Field(default=None, description=_COLUMNS)
+    covariates: Columns | None = Field(default=None, description=_COLUMNS)
     event: Columns | None = Field(default=None, description=_COLUMNS)
     division: Column | None = Field(default=None, description=_COLUMN)
     track: Columns | None = Field(default=None, description=_COLUMNS)
@@ -74,6 +85,10 @@ class QualityConfig(Section):
     exclude: bool = True
 
 
+class ContrastsConfig(Section):
+    reference: Text | None = Field(default=None, description="a condition's name in quotes")
+
+
 class SamplerConfig(Section):
     chains: int = Field(default=4, ge=1, le=64)
     draws: int = Field(default=1000, ge=10, le=100_000)
@@ -92,6 +107,7 @@ class Config(Section):
     priors: dict[str, str | dict[str, str]] = Field(
         default={}, description='a table of priors in quotes, such as mu_k = "normal(0.01, 0.003)"'
     )
+    contrasts: ContrastsConfig = ContrastsConfig()
     sampler: SamplerConfig = SamplerConfig()
     # The file this was read from; not a key that users may write.
     source: Path | None = Field(default=None, exclude=True)
@@ -126,6 +142,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "data": DataConfig,
     "growth": GrowthConfig,
     "quality": QualityConfig,
+    "contrasts": ContrastsConfig,
     "sampler": SamplerConfig,
 }
 

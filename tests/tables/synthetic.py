@@ -48,4 +48,4 @@ def least_squares(tracks):
 
 def assert_same(one, other):
     pd.testing.assert_frame_equal(one.rows, other.rows)
-    pd.testing.assert_frame_equal(one.events, other.events)
+    pd.testing.assert_frame_equal(one.events.drop(columns="file"), other.events.drop(columns="file"))

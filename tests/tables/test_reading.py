@@ -10,7 +10,7 @@ from tables.synthetic import assert_same, lineages, load
 
 import cellgrow
 from cellgrow.errors import InputError, SetupError
-from cellgrow.lineages import load_eggs
+from cellgrow.lineages import load_eggs, load_tracks
 from cellgrow.readers import files, sheets
 
 NAMES = {"time": "time (min)", "size": "area (µm²)"}
@@ -64,9 +64,7 @@ def test_every_saving_gives_the_same_tracks(tmp_path, saving):
     assert_same(tracks, load(TABLE, **KEYS))
     assert tracks.rows["size"].tolist() == TABLE[NAMES["size"]].tolist()
     assert (tracks.time_unit, tracks.size_unit[1:], tracks.frame_interval) == ("min", "m²", 2)
-    assert_same(
-        cellgrow.tables.load_tracks(cellgrow.load_config(cellgrow.init(path, tmp_path / "c.toml"))), tracks
-    )
+    assert_same(load_tracks(cellgrow.load_config(cellgrow.init(path, tmp_path / "c.toml"))), tracks)
 
 
 @pytest.mark.parametrize("above", ["", "Day 3\n\n", "# no header\n"])
@@ -151,7 +149,7 @@ def test_cell_and_condition_come_from_file_and_folder_names(tmp_path):
         save(tmp_path, ("# SIMULATED\n" if cell == 2 else "") + part.to_csv(), f"{folder}/xy1.csv")
     config = 'model = "growth"\n[data]\npath = "*/*.csv"\ntime = "time"\nsize = "area"\ncell = "{file}"\n'
     path = save(tmp_path, config + 'condition = "{folder}"\nevent = "cycle"\ntime_scale = 60', "c.toml")
-    tracks = cellgrow.tables.load_tracks(cellgrow.load_config(path))
+    tracks = load_tracks(cellgrow.load_config(path))
     assert tracks.events.label[[0, 5]].tolist() == ["25 [C]/xy1/1", "37C/xy1/3"]
     assert tracks.events.condition.unique().tolist() == ["25 [C]", "37C"]
     assert (tracks.frame_interval, tracks.time_unit, tracks.simulated) == (120, "", True)

@@ -11,6 +11,7 @@ from cellgrow.errors import InputError
 from cellgrow.lineages import trees
 from cellgrow.lineages.lineages import Lineages, firsts
 from cellgrow.lineages.reasons import Reason, counted, size_reasons
+from cellgrow.lineages.replicates import condition_replicates
 from cellgrow.lineages.steps import without_spikes
 from cellgrow.readers.reading import Reading, as_list, combine
 
@@ -28,8 +29,8 @@ NOT_TRACKS = (
 class Cut:
     lineages: Lineages
     cells: list[str]
-    conditions: list[str]
-    strays: pd.DataFrame  # time, size and reason of the rows that belong to no event
+    conditions: pd.DataFrame  # label, name and replicate
+    strays: pd.DataFrame  # time, size, reason and source of the rows that belong to no event
 
 
 def cut(config: Config, reading: Reading) -> Cut:
@@ -41,9 +42,9 @@ def cut(config: Config, reading: Reading) -> Cut:
             f"{reading.name}: {name!r} is measured once per cell cycle, so this is not a time series.",
             NOT_TRACKS,
         )
-    condition, conditions = combine(labels.get("condition", []), rows)
+    condition, conditions = condition_replicates(reading, "condition")
     scope = _scope(reading)
-    cell, cells = combine([*labels.get("condition", []), *scope], rows)
+    cell, cells = combine([*_grouping(reading), *scope], rows)
     named = zip(as_list(data.event), labels.get("event", []), strict=True)
     beyond_cell = [column for key, column in named if key not in as_list(data.cell)]
     own, names = combine(beyond_cell or labels.get("track", []), rows)
@@ -73,7 +74,7 @@ def cut(config: Config, reading: Reading) -> Cut:
     )
     events["name"] = np.array(names, dtype=object)[own[head]]
     events = events.assign(mother=-1, born=np.nan, divided=np.nan, inferred=False, reason=np.int8(0))
-    lineages = Lineages(key, time[order], size[order], reason[order], events)
+    lineages = Lineages(key, time[order], size[order], reason[order], order, events)
     _refuse_scatter(reading, lineages)
     # The condition is part of a cell's name only where two conditions use the same one.
     short, short_names = combine(scope, rows)
@@ -91,7 +92,12 @@ def cut(config: Config, reading: Reading) -> Cut:
     else:
         _cut_at_drops(lineages)
     strays = pd.DataFrame({"time": time[stray], "size": size[stray], "reason": reason[stray]})
+    strays["source"] = np.flatnonzero(stray)
     return Cut(lineages, cells, conditions, strays.sort_values(["time", "size", "reason"]))
+
+
+def _grouping(reading: Reading) -> list[pd.Categorical]:
+    return [*reading.labels.get("condition", []), *reading.labels.get("replicate", [])]
 
 
 def _scope(reading: Reading) -> list[pd.Categorical]:
@@ -102,7 +108,7 @@ def _scope(reading: Reading) -> list[pd.Categorical]:
     own = columns or reading.labels.get("track", [])
     if not own:
         return [origin]
-    key = combine([*reading.labels.get("condition", []), *own], len(origin))[0]
+    key = combine([*_grouping(reading), *own], len(origin))[0]
     spans = (
         pd.Series(reading.values["time"])
         .groupby([key, origin.codes])

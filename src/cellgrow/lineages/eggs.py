@@ -8,12 +8,15 @@ import pandas as pd
 from cellgrow.config import Config
 from cellgrow.errors import InputError
 from cellgrow.lineages.reasons import Reason, count_reasons, counted, describe_reasons, in_words, size_reasons
-from cellgrow.readers.reading import combine, read_table
+from cellgrow.lineages.replicates import condition_replicates
+from cellgrow.readers.reading import read_table
 
 
 @dataclass(frozen=True)
 class Eggs:
-    rows: pd.DataFrame  # group, size, excluded ("" if fitted); sorted by group, then size
+    rows: (
+        pd.DataFrame
+    )  # group, group_name, replicate, size, excluded ("" if fitted); sorted by group, then size
     size_unit: str
     simulated: bool
     sources: dict[str, str]  # file name -> sha256
@@ -35,12 +38,15 @@ def load_eggs(config: Config, table: pd.DataFrame | None = None) -> Eggs:
     """The config's sizes, from its files or from `table`."""
     reading = read_table(config, table)
     size = reading.values["size"]
-    group, names = combine(reading.labels.get("group", []), len(size))
+    group, units = condition_replicates(reading, "group")
     reasons = size_reasons(size, config.quality.exclude)
     reasons[group < 0] = Reason.MISSING_LABEL
     order = np.lexsort((size, group))
-    groups = np.array([*names, ""], dtype=object)[group[order]]
-    rows = pd.DataFrame({"group": groups, "size": size[order], "excluded": in_words(reasons[order])})
+    labels = {
+        column: np.array([*units[key], ""], dtype=object)[group[order]]
+        for column, key in (("group", "label"), ("group_name", "name"), ("replicate", "replicate"))
+    }
+    rows = pd.DataFrame(labels | {"size": size[order], "excluded": in_words(reasons[order])})
     eggs = Eggs(rows, reading.units["size"], reading.simulated, reading.sources, reading.notes)
     if reasons.all():
         raise InputError(

@@ -17,6 +17,14 @@ def roots(parent: np.ndarray) -> np.ndarray:
     return root
 
 
+def depths(parent: np.ndarray) -> np.ndarray:
+    """How many ancestors each node has, by pointer jumping."""
+    depth, above = (parent >= 0).astype(np.int64), np.where(parent < 0, np.arange(len(parent)), parent)
+    for _ in range(len(parent).bit_length()):
+        depth, above = depth + depth[above], above[above]
+    return depth
+
+
 def firsts(codes: np.ndarray) -> np.ndarray:
     """Marks the first of each run of equal codes."""
     return np.diff(codes, prepend=-1) != 0
@@ -35,6 +43,7 @@ class Lineages:
     time: np.ndarray
     size: np.ndarray
     reason: np.ndarray
+    source: np.ndarray  # the row's position in what was read
     # Per event: name, cell, condition, film, mother, reason; born and divided, which are 1, 0 or NaN for
     # not yet known; and inferred, for an event that begins at a drop in size and not where the table says.
     # Added here: frame, the typical time between frames in the event's condition.
@@ -105,3 +114,4 @@ class Lineages:
         order = np.repeat(first[moved] - (np.cumsum(count) - count), count) + np.arange(len(self.event))
         self.event = target[self.event[order]]
         self.time, self.size, self.reason = self.time[order], self.size[order], self.reason[order]
+        self.source = self.source[order]

@@ -1,6 +1,6 @@
 """Size over time, cut into events, for the growth model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,10 @@ import pandas as pd
 from cellgrow.config import Config
 from cellgrow.errors import InputError
 from cellgrow.lineages.cutting import Cut, cut
+from cellgrow.lineages.lineages import Lineages, depths, firsts
 from cellgrow.lineages.quality import apply_rules
 from cellgrow.lineages.reasons import count_reasons, counted, describe_reasons, in_words
+from cellgrow.lineages.replicates import distinct
 from cellgrow.lineages.trees import SPOT_ID
 from cellgrow.readers.reading import read_table
 
@@ -20,7 +22,8 @@ class Tracks:
     # excluded (the reason, or "" if the row is fitted).
     rows: pd.DataFrame
     # label, cell, condition, mother (a position, or -1), born and divided (whether the fitted frames
-    # begin at a birth and end at a division), and excluded.
+    # begin at a birth and end at a division), excluded, file and generation (0 for a founder).
+    # A condition is what is fitted by itself: one condition_name in one replicate ("" if none is named).
     events: pd.DataFrame
     time_unit: str
     size_unit: str
@@ -28,6 +31,9 @@ class Tracks:
     simulated: bool
     sources: dict[str, str]  # file name -> sha256
     notes: list[str]
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)  # the user's others, aligned with `rows`
+    # Names in `columns`; "generation", if it is not there, is the column of `events`.
+    covariates: list[str] = field(default_factory=list)
 
     def exclusions(self) -> pd.DataFrame:
         """How many rows and events were left out, by reason."""
@@ -36,13 +42,17 @@ class Tracks:
     def describe(self) -> list[str]:
         """A few lines on what was read and left out."""
         kept = self.events[self.events.excluded == ""]
-        conditions = kept.condition.nunique()
+        conditions = kept.condition_name.nunique()
         rows = counted(len(self.rows), "SIMULATED row" if self.simulated else "row")
         interval = f"{self.frame_interval:.4g} {self.time_unit}".strip()
         events = (
             f"{counted(len(kept), 'event')} ({(kept.born & kept.divided).sum():,} from birth to division)"
         )
-        cells = counted(kept.cell.nunique(), "cell") + f" in {conditions} conditions" * (conditions > 1)
+        cells = counted(kept.cell.nunique(), "cell")
+        if conditions > 1:
+            cells += f" in {conditions} conditions"
+        if (kept.replicate != "").any():
+            cells += f", from {counted(kept.replicate.nunique(), 'replicate')}"
         read = f"Read {rows} (frame interval {interval}); kept {events} of {cells}."
         gone = self.events.condition[~self.events.condition.isin(kept.condition)].unique()
         lost = [f"Condition {name} has no event left, so it is not fitted." for name in gone]
@@ -56,6 +66,8 @@ def load_tracks(config: Config, table: pd.DataFrame | None = None) -> Tracks:
     lineages = pieces.lineages
     notes = reading.notes + apply_rules(lineages, config.quality.exclude)
     events = _event_table(pieces, bare=config.data.track is not None or config.data.edges is not None)
+    files = np.asarray(reading.origin[lineages.source[lineages.span()[0]]], dtype=object)
+    events = events.assign(file=files, generation=_generations(lineages, events))
     strays = pieces.strays
     rows = pd.DataFrame(
         {
@@ -75,7 +87,10 @@ def load_tracks(config: Config, table: pd.DataFrame | None = None) -> Tracks:
         )
     interval = float(np.median(np.diff(lineages.time[fitted])[np.diff(lineages.event[fitted]) == 0]))
     units = reading.units["time"], reading.units["size"]
-    return Tracks(rows, events, *units, interval, reading.simulated, reading.sources, notes)
+    columns = reading.columns.take(np.concatenate([strays["source"], lineages.source])).reset_index(drop=True)
+    return Tracks(
+        rows, events, *units, interval, reading.simulated, reading.sources, notes, columns, reading.covariates
+    )
 
 
 def _event_table(pieces: Cut, bare: bool) -> pd.DataFrame:
@@ -87,15 +102,18 @@ def _event_table(pieces: Cut, bare: bool) -> pd.DataFrame:
     position = np.argsort(order)
     lineages.renumber(position)
     events = events.iloc[order].reset_index(drop=True)
-    cell = pd.Series(_distinct(pieces.cells), dtype=str).iloc[events.cell].reset_index(drop=True)
+    cell = pd.Series(distinct(pieces.cells), dtype=str).iloc[events.cell].reset_index(drop=True)
+    units = pieces.conditions.iloc[events.condition]
     name = events["name"].astype(str)
     alone = (len(pieces.cells) == 1 or (bare and name.is_unique)) & (name != "")
     label = name.where(alone, cell + name.where(name.str.match(r"$| \("), "/" + name))
     return pd.DataFrame(
         {
-            "label": _distinct(label.tolist()),
+            "label": distinct(label.tolist()),
             "cell": cell,
-            "condition": np.array(_distinct(pieces.conditions), dtype=object)[events.condition],
+            "condition": units["label"].to_numpy(object),
+            "condition_name": units["name"].to_numpy(object),
+            "replicate": units["replicate"].to_numpy(object),
             "mother": np.append(position, -1)[events.mother],
             "born": events.born,
             "divided": events.divided,
@@ -104,11 +122,11 @@ def _event_table(pieces: Cut, bare: bool) -> pd.DataFrame:
     )
 
 
-def _distinct(labels: list[str]) -> list[str]:
-    """Labels that differ although their parts, once joined, read the same: a/b with c, and a with b/c."""
-    seen: dict[str, None] = {}
-    for label in labels:
-        while label in seen:
-            label += "'"
-        seen[label] = None
-    return list(seen)
+def _generations(lineages: Lineages, events: pd.DataFrame) -> np.ndarray:
+    """Divisions since the founder. Along a single line of descent the count runs on across a gap."""
+    first, last, _ = lineages.span()
+    cell, mother = pd.factorize(events["cell"])[0], events["mother"].to_numpy()
+    follows = ~firsts(cell)
+    side_by_side = follows & (lineages.time[first] < np.roll(lineages.time[last], 1))
+    resumes = follows & (mother < 0) & (np.bincount(cell, side_by_side) == 0)[cell]
+    return depths(np.where(resumes, np.arange(len(events)) - 1, mother))

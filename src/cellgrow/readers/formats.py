@@ -36,7 +36,9 @@ def frame_sheet(table: pd.DataFrame) -> Sheet:
     flat = flat.set_axis(range(len(names)), axis=1).set_axis(pd.RangeIndex(1, len(flat) + 1))
     units = [split_unit(name)[1] for name in names]
     simulated = bool(table.attrs.get("simulated"))
-    return Sheet("the table", names, units, lambda wanted: flat[list(wanted)], simulated=simulated)
+    return Sheet(
+        "the table", names, units, lambda wanted: flat[list(wanted)], simulated=simulated, rows=len(flat)
+    )
 
 
 def open_sheets(
@@ -75,7 +77,9 @@ def _workbook_sheet(cells: list, name: str, tab: str, wanted: Sequence[str], dec
         notes.extend(_skipped(name, comments.sum(), "starting with # among the data"))
         return body.loc[~comments, sorted({0, *columns})]
 
-    return Sheet(name, found.names, found.units, parse, tab, "row", decimal, found.simulated, notes)
+    return Sheet(
+        name, found.names, found.units, parse, tab, "row", decimal, found.simulated, notes, len(cells)
+    )
 
 
 def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str | None) -> Sheet:
@@ -83,7 +87,8 @@ def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str |
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise InputError(f"{name}: not a text table or a workbook.", "Save it as CSV (UTF-8) or .xlsx.")
-    refuse_too_many(text.count("\n") - SAMPLE_ROWS, name)
+    length = text.count("\n")
+    refuse_too_many(length - SAMPLE_ROWS, name)
     sampled = SAMPLE_ROWS + text.count("\n#", 0, 200_000)
     lines = text[:4_000_000].split("\n", sampled)[:sampled]
     separator = find_separator(lines)
@@ -126,7 +131,7 @@ def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str |
             )
         return frame
 
-    return Sheet(name, names, units, parse, "", "line", decimal, found.simulated, notes)
+    return Sheet(name, names, units, parse, "", "line", decimal, found.simulated, notes, length)
 
 
 def _parse(

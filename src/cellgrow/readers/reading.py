@@ -1,6 +1,7 @@
 """The columns that a config names, gathered from all its files."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pandas.api.types import union_categoricals
 
 from cellgrow.config import Config, nearest_names
 from cellgrow.errors import InputError
+from cellgrow.readers import columns as other
 from cellgrow.readers.files import find_files, read_file, short_labels
 from cellgrow.readers.formats import frame_sheet, open_sheets
 from cellgrow.readers.sheets import Sheet, refuse_too_many
@@ -28,10 +30,10 @@ from cellgrow.readers.values import (
 
 type Keys = dict[str, list[str | int]]
 
-PLACEHOLDERS = ("{file}", "{folder}", "{sheet}")
+_PLACEHOLDER = re.compile(r"\{(file|sheet|folder[1-9]?)\}")
 _NUMBER_KEYS = ("time", "size")
 _VALUE_KEYS = (*_NUMBER_KEYS, "division")
-_GROUP_KEYS = ("condition", "group")  # where "none" and "NA" are names: no drug, nutrient agar
+_GROUP_KEYS = ("condition", "group", "replicate")  # where "none" and "NA" are names: no drug, nutrient agar
 _COLUMN_KEYS = (*_NUMBER_KEYS, *_GROUP_KEYS, "cell", "event", "division", "track", "parent")
 
 
@@ -49,6 +51,8 @@ class Reading:
     simulated: bool
     sources: dict[str, str]
     notes: list[str]
+    columns: pd.DataFrame  # the user's other columns
+    covariates: list[str]
 
     def place(self, row: int) -> str:
         return f"{self.places[self.origin.codes[row]]} {self.line[row]}"
@@ -57,6 +61,10 @@ class Reading:
     def name(self) -> str:
         first = self.places[0].rpartition(",")[0]
         return first if len(self.places) == 1 else f"{first} and {len(self.places) - 1} more"
+
+
+def is_placeholder(column: str | int) -> bool:
+    return _PLACEHOLDER.fullmatch(str(column)) is not None
 
 
 def as_list[T](value: T | list[T] | None) -> list[T]:
@@ -71,9 +79,14 @@ def read_table(config: Config, table: pd.DataFrame | None, extra: Keys | None = 
     sources: dict[str, str] = {}
     sheets = [(frame_sheet(table), {})] if table is not None else _sheets(config, keys, sources)
     parts: list[_Part] = []
+    rows, room = 0, other.MAX_VALUES if config.model == "growth" else -1
     for sheet, fixed in sheets:
-        parts.append(_Part(sheet, keys, fixed))
-        refuse_too_many(sum(len(part.line) for part in parts), sheet.name)
+        room = room - sheet.rows * len(sheet.columns) if len(sheet.columns) <= other.MAX_COLUMNS else -1
+        parts.append(_Part(sheet, keys, fixed, as_list(data.covariates), keep_others=room >= 0))
+        rows += len(parts[-1].line)
+        refuse_too_many(rows, sheet.name)
+    covariates = [other.covariate_name(column) for column in as_list(data.covariates)]
+    others = other.stack_columns([part.others for part in parts], [len(part.line) for part in parts])
 
     values, labels, units = {}, {}, {}
     for key in keys:
@@ -90,7 +103,15 @@ def read_table(config: Config, table: pd.DataFrame | None, extra: Keys | None = 
         units[key] = getattr(data, f"{key}_unit") or (stated if scale == 1 else "")
     origin = np.repeat(np.arange(len(parts)), [len(part.line) for part in parts])
     notes = [note for part in parts for note in part.notes]
+    if room < 0 and config.model == "growth":
+        others = others[[name for name in others if name in covariates]]
+        notes.append("The table is large, so of its other columns only [data] covariates go into the result.")
+    for name in covariates:
+        if name not in others and name != other.GENERATION:
+            raise InputError(f"{parts[0].name}: covariate {name!r} is empty.", "Remove it from covariates.")
     reading = Reading(
+        columns=others,
+        covariates=covariates,
         values=values,
         labels=labels,
         origin=pd.Categorical.from_codes(origin, [part.origin for part in parts]),
@@ -111,9 +132,24 @@ def read_table(config: Config, table: pd.DataFrame | None, extra: Keys | None = 
 class _Part:
     """What one sheet contributes. It keeps no reference to the sheet, which holds a whole file."""
 
-    def __init__(self, sheet: Sheet, keys: Keys, fixed: dict[str, str]) -> None:
+    def __init__(
+        self, sheet: Sheet, keys: Keys, fixed: dict[str, str], covariates: list, keep_others: bool
+    ) -> None:
         positions = _positions(sheet, keys, fixed)
-        frame = sheet.read({j: key not in _NUMBER_KEYS for (key, _), j in positions.items()})
+        wanted = {j: key not in _NUMBER_KEYS for (key, _), j in positions.items()}
+        others = {
+            other.covariate_name(name): sheet.find(name, "covariates")
+            for name in covariates
+            if name not in fixed and (name != other.GENERATION or sheet.matches(name))
+        }
+        if keep_others:
+            unused = set(range(len(sheet.columns))) - set(wanted) - set(others.values())
+            others = {other.column_name(sheet, j): j for j in sorted(unused)} | others
+        frame = sheet.read(wanted, also=others.values())
+        self.others = {name: other.numbers_or_labels(frame[j], sheet.decimal) for name, j in others.items()}
+        self.others |= {
+            name: np.full(len(frame), fixed[name], object) for name in covariates if name in fixed
+        }
 
         def column(key: str, name: str | int) -> np.ndarray | pd.Categorical:
             if (key, name) in positions:
@@ -125,7 +161,7 @@ class _Part:
         self.titles = {key: sheet.columns[j] for key, j in numbers.items()}
         self.units = {key: "min" if clock_kind(frame[j]) else sheet.units[j] for key, j in numbers.items()}
         self.dated = "time" in numbers and clock_kind(frame[numbers["time"]]) == "date"
-        self.line, self.origin = frame.index.to_numpy(), fixed.get("origin", "all")
+        self.line, self.origin = frame.index.to_numpy(), fixed.get("{origin}", "all")
         self.name, self.row_word, self.notes, self.simulated = (
             sheet.name,
             sheet.row_word,
@@ -151,17 +187,19 @@ def _sheets(config: Config, keys: dict[str, list], sources: dict[str, str]) -> I
     data = config.data
     if data.path is None:
         raise InputError(f"{config.where}: [data] path is missing.", "Name the table's file.")
-    columns = [column for named in keys.values() for column in named if column not in PLACEHOLDERS]
+    columns = [column for named in keys.values() for column in named if not is_placeholder(column)]
     names = find_files(as_list(data.path), config.folder)
     paths = [Path(os.path.abspath(config.folder / name)) for name in names]  # noqa: PTH100
     files, folders = short_labels(paths, stems=True), short_labels([path.parent for path in paths])
-    for name, file, folder in zip(names, files, folders, strict=True):
+    for name, path, file, folder in zip(names, paths, files, folders, strict=True):
+        levels = {f"{{folder{n}}}": above.name for n, above in enumerate(path.parents, 1) if above.name}
         content = read_file(name, config.folder, sources)
         sheets = open_sheets(content, name, [c for c in columns if isinstance(c, str)], data.decimal)
         chosen = _choose_sheets(sheets, as_list(data.sheet), columns, name)
         for sheet in chosen:
             origin = file if len(chosen) == 1 else sheet.tab if len(names) == 1 else f"{file}/{sheet.tab}"
-            yield sheet, {"{file}": file, "{folder}": folder, "{sheet}": sheet.tab or file, "origin": origin}
+            named = {"{file}": file, "{folder}": folder, "{sheet}": sheet.tab or file, "{origin}": origin}
+            yield sheet, named | levels
 
 
 def _choose_sheets(sheets: list[Sheet], asked: list[str], columns: list, name: str) -> list[Sheet]:
@@ -185,13 +223,13 @@ def _positions(sheet: Sheet, keys: dict[str, list], fixed: dict) -> dict[tuple[s
         (key, column): sheet.find(column, key)
         for key, columns in keys.items()
         for column in columns
-        if column not in fixed or column not in PLACEHOLDERS or key in _VALUE_KEYS
+        if column not in fixed or not is_placeholder(column) or key in _VALUE_KEYS
     }
     for (key, _), j in positions.items():
-        for (other, _), k in positions.items():
-            if j == k and key != other and key in (*_VALUE_KEYS, "parent"):
+        for (second, _), k in positions.items():
+            if j == k and key != second and key in (*_VALUE_KEYS, "parent"):
                 raise InputError(
-                    f"{sheet.name}: {key} and {other} are both column {sheet.title(j)}.",
+                    f"{sheet.name}: {key} and {second} are both column {sheet.title(j)}.",
                     "Correct one of them.",
                 )
     return positions

@@ -1,16 +1,16 @@
 """One table with its columns' names, whatever it came from. Columns are read on demand."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError, SetupError
 from cellgrow.readers.values import name_key, split_unit
+from cellgrow.resources import available_memory
 
 MAX_ROWS = 50_000_000
 _BYTES_PER_ROW = 400  # at the peak of reading and cutting
@@ -29,6 +29,7 @@ class Sheet:
     decimal: str | None = None
     simulated: bool = False
     notes: list[str] = field(default_factory=list)
+    rows: int = 0  # at most; known before any is parsed
 
     def matches(self, column: str | int) -> list[int]:
         """The positions that fit a name: as typed, or else loosely, or else without its unit."""
@@ -67,9 +68,13 @@ class Sheet:
     def title(self, position: int) -> str:
         return repr(self.columns[position] or position + 1)
 
-    def read(self, wanted: Mapping[int, bool]) -> pd.DataFrame:
-        """The data rows of these columns: no empty rows, and no totals under the table."""
-        frame = self.parse(wanted)
+    def read(self, wanted: Mapping[int, bool], also: Iterable[int] = ()) -> pd.DataFrame:
+        """The data rows of these columns: no empty rows, and no totals under the table.
+
+        The columns in `also` come along, and have no say in which rows are data.
+        """
+        whole = self.parse({**dict.fromkeys(also, False), **wanted})
+        frame = whole[sorted({whole.columns[0], *wanted})]
         blank = np.arange(len(frame))
         for j in sorted(frame.columns, key=lambda j: frame[j].dtype.kind == "O"):  # numbers are quicker
             cells = frame[j].iloc[blank]
@@ -82,7 +87,7 @@ class Sheet:
             frame = frame.iloc[:-1]
         if frame.empty:
             raise InputError(f"{self.name}: no data rows.", "Export the table again, or leave this file out.")
-        return frame
+        return whole if len(frame) == len(whole) else whole.loc[frame.index]
 
 
 def _summary_word(frame: pd.DataFrame) -> str:
@@ -100,9 +105,10 @@ def refuse_too_many(rows: int, name: str) -> None:
             f"{name}: more than {MAX_ROWS:,} rows, the most that one config may read.",
             remedy,
         )
-    if rows * _BYTES_PER_ROW > (memory := psutil.virtual_memory().total):
+    # A small table fits anywhere, and asking costs time for each of thousands of files.
+    if rows * _BYTES_PER_ROW > 40e6 and rows * _BYTES_PER_ROW > (memory := available_memory()):
         raise SetupError(
             f"{name}: {rows:,} rows need about {rows * _BYTES_PER_ROW / 1e9:.1f} GB of memory, "
-            f"and this machine has {memory / 1e9:.1f} GB.",
+            f"and this job may use {memory / 1e9:.1f} GB.",
             remedy,
         )

@@ -1,19 +1,27 @@
 """The groups of a result that hold the data: what was fitted, how it is labelled, and what was left out."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cellgrow.lineages import Eggs
+from cellgrow.lineages import Eggs, Tracks
 from cellgrow.models.egg import EggModel
 from cellgrow.models.growth.specify import GrowthSpec
 
 
 def egg_data_groups(model: EggModel, eggs: Eggs) -> dict[str, xr.Dataset]:
     left_out = eggs.rows[eggs.rows["excluded"] != ""]
+    units = eggs.rows.drop_duplicates("group").set_index("group").loc[model.groups]
+    constant = {
+        "obs_group": ("obs", model.group),
+        "group_name": ("group", units["group_name"].to_numpy(str)),
+        "group_replicate": ("group", units["replicate"].to_numpy(str)),
+    }
     return {
         "observed_data": xr.Dataset({"size": ("obs", model.size)}),
-        "constant_data": xr.Dataset({"obs_group": ("obs", model.group)}, {"group": model.groups}),
+        "constant_data": xr.Dataset(constant, {"group": model.groups}),
         "excluded": xr.Dataset(
             {
                 "size": ("row", left_out["size"].to_numpy(float)),
@@ -35,7 +43,12 @@ def growth_data_groups(study: GrowthSpec) -> dict[str, xr.Dataset]:
     rows, left_out = tracks.rows[fitted], tracks.rows[~fitted]
     cell, cells = pd.factorize(events["cell"])
     condition, conditions = pd.factorize(events["condition"])
+    units = events.drop_duplicates("condition")
     constant = {
+        "condition_name": ("condition", units["condition_name"].to_numpy(str)),
+        "condition_replicate": ("condition", units["replicate"].to_numpy(str)),
+        "event_file": ("event", events["file"].to_numpy(str)),
+        "generation": ("event", events["generation"].to_numpy(np.int32)),
         "time": ("obs", rows["time"].to_numpy()),
         "age": ("obs", np.concatenate([series.age for series in every])),
         "obs_event": ("obs", position[rows["event"]]),
@@ -64,4 +77,26 @@ def growth_data_groups(study: GrowthSpec) -> dict[str, xr.Dataset]:
             constant, {dim: np.asarray(names, dtype=str) for dim, names in labels.items()}
         ),
         "excluded": xr.Dataset({name: ("row", values) for name, values in excluded.items()}),
+        "columns": _event_columns(tracks).assign_coords(event=events["label"].to_numpy(str)),
     }
+
+
+def _event_columns(tracks: Tracks) -> xr.Dataset:
+    """The user's other columns for each fitted event: a number's mean over its frames, or the first text."""
+    if tracks.columns.empty:
+        return xr.Dataset()
+    fitted = (tracks.rows["excluded"] == "").to_numpy()
+    by_event = tracks.columns[fitted].groupby(tracks.rows["event"][fitted])
+    variables: dict[str, tuple] = {}
+    for name, dtype in tracks.columns.dtypes.items():
+        column = by_event[name]
+        if dtype.kind == "f":
+            # A constant stays exact, so that an id or a dose still compares equal.
+            values = column.mean().mask(column.min() == column.max(), column.first()).to_numpy()
+        else:
+            values = column.first().astype(object).fillna("").to_numpy(str)
+        stored = re.sub(r"^\W+|[/\x00-\x1f]", "_", name)  # NetCDF forbids these in a name
+        while stored in variables or stored == "event":
+            stored += "_"
+        variables[stored] = ("event", values, {"long_name": name})
+    return xr.Dataset(variables)

@@ -17,7 +17,43 @@ _VALUES_PER_READ = 2_000_000
 
 
 @dataclass(frozen=True)
+class Unit:
+    """What is fitted apart: one condition, or one group of eggs, in one replicate."""
+
+    label: str  # along the result's `condition` or `group` dimension
+    condition: str
+    replicate: str  # "" if none is named
+
+
+@dataclass(frozen=True)
+class Design:
+    """Which condition and which replicate each unit of a result belongs to."""
+
+    units: tuple[Unit, ...]
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(unit.condition for unit in self.units))
+
+    @property
+    def replicated(self) -> bool:
+        """Whether any condition was repeated, so that the variation between replicates can be seen."""
+        return len(self.units) > len(self.conditions)
+
+    @property
+    def paired(self) -> bool:
+        """Whether any replicate holds several conditions."""
+        named = [unit.replicate for unit in self.units if unit.replicate]
+        return len(set(named)) < len(named)
+
+    def of(self, condition: str) -> list[Unit]:
+        return [unit for unit in self.units if unit.condition == condition]
+
+
+@dataclass(frozen=True)
 class FittedCondition:
+    """One unit of a growth result. `name` is its label in `design(tree)`."""
+
     tree: xr.DataTree
     name: str
     events: slice
@@ -93,6 +129,18 @@ def fitted_conditions(tree: xr.DataTree) -> list[FittedCondition]:
         series = Series(age[rows], size[rows], n_frames[events], own_cell, born[events], float(interval))
         conditions.append(FittedCondition(tree, str(name), events, rows, series))
     return conditions
+
+
+def design(tree: xr.DataTree) -> Design:
+    """Of a growth or an egg result. In one that names no replicates, each unit is a condition."""
+    constant = tree["constant_data"].dataset
+    level = "condition" if tree.attrs["model"] == "growth" else "group"
+    labels = constant[level].values
+    names = constant[f"{level}_name"].values if f"{level}_name" in constant else labels
+    replicates = (
+        constant[f"{level}_replicate"].values if f"{level}_replicate" in constant else [""] * len(labels)
+    )
+    return Design(tuple(Unit(*map(str, unit)) for unit in zip(labels, names, replicates, strict=True)))
 
 
 def by_element(values: xr.DataArray) -> np.ndarray:

@@ -9,10 +9,13 @@ from pathlib import Path
 
 from toy import wait_until
 
+import cellgrow
+
 
 @contextmanager
 def cluster(folder, workers=2):
     """Yield the scheduler's address, the worker processes, each in a folder of its own, and its process."""
+    importable = [str(Path(__file__).parent), str(Path(cellgrow.__file__).parents[1])]
     with ExitStack() as stack:
 
         def start(name, *arguments):
@@ -22,7 +25,7 @@ def cluster(folder, workers=2):
             process = subprocess.Popen(
                 [sys.executable, "-m", "dask", *arguments, *loopback],
                 cwd=home,
-                env=os.environ | {"PYTHONPATH": str(Path(__file__).parent), "TMPDIR": str(home)},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(importable), "TMPDIR": str(home)},
                 stderr=stack.enter_context((home / "log").open("w")),
             )
             stack.enter_context(process)

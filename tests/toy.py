@@ -31,6 +31,18 @@ def endless(_=None):
     toy_chains(warmup=2_000_000_000, draws=1, funnel=True)
 
 
+class CountsItsTravels:
+    """Adds a character to its log each time it is unpickled."""
+
+    def __init__(self, log):
+        self.log = log
+
+    def __setstate__(self, state):
+        self.log = state["log"]
+        with self.log.open("a") as file:
+            file.write(".")
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

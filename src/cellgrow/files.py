@@ -1,9 +1,11 @@
 """Files that are either whole or untouched."""
 
+import hashlib
 import os
 import platform
 import re
 import secrets
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,6 +38,31 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def require_writable(folder: Path) -> None:
+    """Make the folder, and find out now, not after hours of work, if nothing can be saved in it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write in the folder {folder}: {error.strerror}.",
+            "Choose one that you can write to and that has room, with --out.",
+        ) from error
+
+
+def origin(config_file: Path | None, folder: Path) -> str:
+    """Marks what a config writes in `folder` as its own; "" for a config that is not a file.
+
+    It is a digest of the way from the folder to the config, so it survives moving or cloning the project,
+    and does not show anyone's folders to those with whom a result is shared.
+    """
+    if config_file is None:
+        return ""
+    way = os.path.relpath(config_file.parent.resolve() / config_file.name, folder.resolve())
+    return hashlib.sha256(os.fsencode(way)).hexdigest()[:16]
 
 
 def _remove_abandoned(folder: Path) -> None:

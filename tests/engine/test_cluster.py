@@ -1,12 +1,17 @@
 import gc
+import logging
+import operator
+import signal
 import socket
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 from dask_cluster import cluster
-from toy import TOY, descendants, endless, seeded_draws, wait_until
+from toy import TOY, CountsItsTravels, descendants, endless, python, seeded_draws, wait_until
 
 from cellgrow.engine import cluster as engine
 from cellgrow.engine.compile import executable
@@ -29,6 +34,47 @@ def test_results_errors_and_a_lost_scheduler(tmp_path):
             worker.kill()
             with pytest.raises(SetupError, match="Lost the Dask scheduler"):
                 run.result(60)
+
+
+def test_shared_data_travels_once_and_ctrl_c_stops_remote_jobs(tmp_path):
+    executable(TOY)
+    with cluster(tmp_path, workers=1) as (address, (worker,), _):
+        parcel = CountsItsTravels(tmp_path / "arrivals")
+        assert sorted(run_jobs(partial(operator.ne, parcel), range(40), address)) == [
+            (i, True) for i in range(40)
+        ]
+        assert len(parcel.log.read_text()) <= 4  # at the scheduler and at the worker, which may each copy it
+
+        code = f"""
+            import toy
+            from cellgrow import cli
+            from cellgrow.engine.executor import run_jobs
+            sys.exit(cli.run(lambda: list(run_jobs(toy.endless, range(3), {address!r}))))
+        """
+        with python(code) as caller:
+            wait_until(lambda: descendants(worker.pid, "toy-"))
+            caller.send_signal(signal.SIGINT)
+            assert caller.wait(60) == 128 + signal.SIGINT
+        wait_until(lambda: not descendants(worker.pid, "toy-"), 30)
+        assert list(run_jobs(abs, [-1], address)) == [(0, 1)]  # its one thread is free again
+
+
+def test_losing_every_worker_is_said_and_then_ends_the_run(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("CELLGROW_WORKER_WAIT", "1")
+    with cluster(tmp_path, workers=1) as (address, (worker,), _):
+        outcomes = run_jobs(time.sleep, [0, 600], address, at_once=1)
+        assert next(outcomes) == (0, None)
+        worker.kill()
+        with pytest.raises(SetupError, match=r"All workers have left .*\n.*finished work is kept"):
+            next(outcomes)
+        assert caplog.record_tuples[-1][1:] == (
+            logging.WARNING,
+            f"All workers have left {address}. Waiting 1 s for another.",
+        )
+        # A warning reaches a Python user who has not set up logging.
+        code = f"from cellgrow.engine.executor import run_jobs; list(run_jobs(abs, [1], {address!r}))"
+        with python(code) as caller:
+            assert caller.stderr.readline() == f"Waiting for workers to join {address}\n"
 
 
 def test_an_unreachable_scheduler(monkeypatch):

@@ -25,7 +25,7 @@ def test_the_egg_model_is_calibrated_and_trials_are_not_repeated(tmp_path, monke
         lambda run, trials, *rest: run_jobs(run, asked.extend(trials) or trials, *rest),
     )
     assert cellgrow.calibrate(EGGS, 60, tmp_path, table=egg_table())["passed"].all()
-    assert [trial.number for trial in asked] == list(range(30, 60))
+    assert [number for _, number in asked] == list(range(30, 60))
     pd.testing.assert_frame_equal(
         calibration.read_calibration(tmp_path / "config_calibration.json")[:30], first
     )

@@ -33,8 +33,9 @@ def run_jobs[Job, Result](
     """Yield each job's index with `function(job)`, or the exception that ended it, as jobs finish.
 
     At most `at_once` jobs run together. Closing the iterator stops the rest. Results must be picklable,
-    and for a scheduler so must the function and the jobs. Local jobs run in forks of this process, so
-    they must keep clear of libraries whose thread pools do not survive a fork, such as polars.
+    and for a scheduler so must the function and the jobs. The function travels once to each worker, so
+    bind to it what the jobs share. Local jobs run in forks of this process, so they must keep clear of
+    libraries whose thread pools do not survive a fork, such as polars.
     """
     jobs = list(jobs)
     at_once = len(jobs) if at_once is None else min(len(jobs), max(at_once, 1))

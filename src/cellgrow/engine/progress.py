@@ -13,6 +13,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from cellgrow.resources import job_share
+
 QUIET_SECONDS = 2.0  # a phase that ends sooner is never shown
 LOG_EVERY_SECONDS = 30.0
 _REDRAW_SECONDS = 0.25
@@ -66,8 +68,12 @@ class _Phase:
         self.total, self.done = total, 0.0
         self.started = self.advanced = time.monotonic()
         self.counting = threading.Lock()
+        self.share = job_share.get()
+        self.advance(0)
 
     def advance(self, steps: float = 1) -> None:
+        if self.share:  # every slow phase passes here, which makes it the place to stop one
+            self.share.stop_if_withdrawn()
         if steps:
             with self.counting:
                 self.done += steps

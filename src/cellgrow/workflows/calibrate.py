@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-import logging
 import os
+import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,18 @@ from scipy import stats
 from cellgrow.config import ConfigLike, load_config
 from cellgrow.engine.compile import executables
 from cellgrow.engine.executor import run_jobs
+from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError, SamplingError
-from cellgrow.files import replacing
+from cellgrow.files import origin, replacing, require_writable
 from cellgrow.resources import available_memory
-from cellgrow.workflows.jobs import plan_jobs
+from cellgrow.workflows.jobs import Job, plan_jobs
 from cellgrow.workflows.trials import RANKED_DRAWS, Trial, run_trial
-
-log = logging.getLogger("cellgrow")
 
 CALIBRATION_FORMAT = 1
 FALSE_ALARMS = 0.01  # the chance that a sound model fails any of its tests
 _MOST_UNCONVERGED = 0.05
 _TRIALS = range(20, 100_001)
+_SAVE_EVERY_SECONDS = 20.0
 
 
 def calibrate(
@@ -39,8 +40,8 @@ def calibrate(
 ) -> pd.DataFrame:
     """Fit data simulated from each of the config's models, and test that the truth ranks uniformly.
 
-    Trials are kept in `out`/<name>_calibration.json as they finish, and are not run twice. With
-    `simulate_from`, another config for the same data, this shows what fitting the wrong model costs.
+    Trials are kept in `out`/<name>_calibration.json, even if the run is stopped, and are not run twice.
+    With `simulate_from`, another config for the same data, this shows what fitting the wrong model costs.
     """
     if trials not in _TRIALS:
         raise InputError(
@@ -56,38 +57,31 @@ def calibrate(
         )
 
     paths = {job.name: Path(out) / f"{job.name}_calibration.json" for job in jobs}
-    records: dict[str, dict[str, Any]] = {}
-    pending = []
-    own_code = (Path(__file__).with_name(name).read_bytes() for name in ("simulate.py", "trials.py"))
-    code = hashlib.sha256(b"".join(own_code)).hexdigest()
-    for job, source in zip(jobs, sources, strict=True):
-        header = {
-            "cellgrow_calibration": CALIBRATION_FORMAT,
-            "name": job.name,
-            "law": job.law,
-            "simulated": True,
-        }
-        header |= {"draws": RANKED_DRAWS, "fingerprint": job.fingerprint + source.fingerprint + code}
-        earlier = _read(paths[job.name]) if paths[job.name].exists() else {}
-        done = earlier["trials"] if earlier.get("fingerprint") == header["fingerprint"] else {}
-        records[job.name] = header | {"trials": done}
-        pending += [Trial(job, source, n) for n in range(trials) if "ranks" not in done.get(str(n), {})]
-
+    models = {job.name: (job, source) for job, source in zip(jobs, sources, strict=True)}
+    records = {name: _resumed(paths[name], *models[name]) for name in models}
+    pending = [
+        (name, number)
+        for name, record in records.items()
+        for number in range(trials)
+        if "ranks" not in record["trials"].get(str(number), {})
+    ]
+    if pending:
+        require_writable(Path(out))
     if pending and not scheduler:
         executables(sorted({program for job in jobs for program in job.programs}))
     at_once = None if scheduler else available_memory() // jobs[0].memory_bytes
-    with closing(run_jobs(run_trial, pending, scheduler, at_once)) as outcomes:
-        for count, (index, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, Exception) and not isinstance(outcome, SamplingError):
+    with (
+        closing(run_jobs(partial(_run_trial, models), pending, scheduler, at_once)) as outcomes,
+        closing(_Checkpoints(records, paths)) as checkpoints,
+        progress(f"{config.name}: calibrating", len(pending)) as advance,
+    ):
+        for index, outcome in outcomes:
+            if isinstance(outcome, SamplingError):
+                outcome = {"error": str(outcome)}
+            elif isinstance(outcome, Exception):
                 raise outcome
-            name, number = pending[index].fitted.name, pending[index].number
-            records[name]["trials"][str(number)] = (
-                {"error": str(outcome)} if isinstance(outcome, Exception) else outcome
-            )
-            with replacing(paths[name]) as partial:
-                partial.write_text(json.dumps(records[name]), encoding="utf-8")
-            if count % max(len(pending) // 10, 1) == 0:
-                log.info("%d of %d trials done", count, len(pending))
+            checkpoints.add(*pending[index], outcome)
+            advance()
 
     parts = [
         _tests(name, [record["trials"][str(n)] for n in range(trials)]) for name, record in records.items()
@@ -97,6 +91,58 @@ def calibrate(
         f"{note} The ranks are in {path}." for (_, note), path in zip(parts, paths.values(), strict=True)
     ]
     return frame
+
+
+def _run_trial(models: dict[str, tuple[Job, Job]], which: tuple[str, int]) -> dict[str, Any]:
+    name, number = which
+    return run_trial(Trial(*models[name], number))
+
+
+def _resumed(path: Path, job: Job, source: Job) -> dict[str, Any]:
+    """The run's record, with the trials that are in `path` if nothing has changed since."""
+    own_code = (Path(__file__).with_name(name).read_bytes() for name in ("simulate.py", "trials.py"))
+    fingerprint = job.fingerprint + source.fingerprint + hashlib.sha256(b"".join(own_code)).hexdigest()
+    own_origin = origin(job.config.source, path.parent)
+    earlier = _read(path) if path.exists() else {}
+    unchanged = earlier.get("fingerprint") == fingerprint
+    if not unchanged and earlier.get("origin", own_origin) != own_origin:
+        raise InputError(
+            f"{path} was written by another config than {job.config.where}, and is kept.",
+            "Choose another folder with --out, or move that file away.",
+        )
+    return {
+        "cellgrow_calibration": CALIBRATION_FORMAT,
+        "name": job.name,
+        "law": job.law,
+        "simulated": True,
+        "draws": RANKED_DRAWS,
+        "fingerprint": fingerprint,
+        "origin": own_origin,
+        "trials": earlier["trials"] if unchanged else {},
+    }
+
+
+class _Checkpoints:
+    """Saves the records now and then, and on closing. Saving after each trial would take quadratic time."""
+
+    def __init__(self, records: dict[str, dict[str, Any]], paths: dict[str, Path]) -> None:
+        self.records, self.paths = records, paths
+        self.unsaved: set[str] = set()
+        self.saved_at = time.monotonic()
+
+    def add(self, name: str, number: int, trial: dict[str, Any]) -> None:
+        self.records[name]["trials"][str(number)] = trial
+        self.unsaved.add(name)
+        if time.monotonic() - self.saved_at >= _SAVE_EVERY_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        for name in sorted(self.unsaved):
+            with replacing(self.paths[name]) as file:
+                file.write_text(json.dumps(self.records[name]), encoding="utf-8")
+        self.unsaved, self.saved_at = set(), time.monotonic()
+
+    close = save
 
 
 def read_calibration(path: str | os.PathLike[str]) -> pd.DataFrame:

@@ -1,7 +1,10 @@
+import errno
+import fcntl
 import json
 import os
 import pickle
 import signal
+import tracemalloc
 
 import arviz
 import h5py
@@ -13,7 +16,7 @@ from toy import python
 
 from cellgrow.errors import InputError, SetupError
 from cellgrow.files import replacing
-from cellgrow.results.store import FORMAT_VERSION, open_result, stored_fingerprint, write_result
+from cellgrow.results.store import FORMAT_VERSION, is_whole, open_result, stored_attributes, write_result
 
 PROVENANCE = {"seed": 2**64, "exclude": True, "law": None, "priors": {"mu": "normal(0, 1)"}}
 
@@ -87,9 +90,9 @@ def test_chunks_span_the_draws_and_only_regular_data_is_compressed(tmp_path):
 @pytest.mark.parametrize("opener", [open_result, arviz.from_netcdf])
 def test_refitting_while_a_notebook_has_the_result_open(path, opener):
     old = opener(path)
-    assert stored_fingerprint(path) == "one"
+    assert stored_attributes(path)["fingerprint"] == "one"
     write_result(result(fingerprint="two", seed=1), path)
-    assert stored_fingerprint(path) == "two"
+    assert stored_attributes(path)["fingerprint"] == "two"
     xr.testing.assert_equal(open_result(path)["posterior/k"], result(seed=1)["posterior/k"])
     xr.testing.assert_equal(old["posterior/k"], result()["posterior/k"])
 
@@ -116,6 +119,61 @@ def test_a_full_disk_or_a_kill_mid_write_leaves_the_old_file_whole(path, killed)
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("room", [3_000, 1_500_000, 3_300_000])
+def test_the_disk_may_fill_at_any_point(tmp_path, room):
+    write_result(result([str(i) for i in range(420)]), tmp_path / "fit.nc")
+    code = f"""
+        import resource
+        from cellgrow import cli
+        from cellgrow.results.store import open_result, write_result
+        resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))
+        sys.exit(cli.run(lambda: write_result(open_result("fit.nc"), "copy.nc")))
+    """
+    with python(code, cwd=tmp_path) as process:
+        assert process.communicate()[1].startswith("cellgrow: Cannot write copy.nc: File too large.")
+    assert (process.returncode, os.listdir(tmp_path)) == (2, ["fit.nc"])  # noqa: PTH208
+
+
+def test_writing_takes_little_memory_beyond_the_draws(tmp_path):
+    by_event = np.random.default_rng(0).standard_normal((4001, 4, 1000), np.float32)
+    draws = xr.Dataset({"k": (("chain", "draw", "event"), by_event.transpose(1, 2, 0))})
+    tracemalloc.start()
+    write_result(xr.DataTree.from_dict({"posterior": draws}), tmp_path / "fit.nc")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < by_event.nbytes / 3
+    xr.testing.assert_equal(open_result(tmp_path / "fit.nc")["posterior"].to_dataset(), draws)
+
+
+def test_a_file_that_another_program_has_locked_is_not_called_damaged(path):
+    code = f"import h5py; file = h5py.File({str(path)!r}, 'r+'); print(flush=True); signal.pause()"
+    with python(code) as writer:
+        writer.stdout.readline()
+        for read in (open_result, stored_attributes, is_whole):
+            with pytest.raises(InputError, match="is locked"):
+                read(path)
+
+
+def test_a_disk_without_locks_is_read(path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    with path.open("rb") as holder:
+        fcntl.flock(holder, fcntl.LOCK_EX)  # so that HDF5's own attempt would fail too
+        monkeypatch.setattr(fcntl, "flock", no_locks)
+        assert is_whole(path)
+        xr.testing.assert_equal(open_result(path)["posterior/k"], result()["posterior/k"])
+
+
+def test_a_failing_disk_is_not_called_damage(path, monkeypatch):
+    def stale(*_, **__):
+        raise OSError(errno.ESTALE, "Unable to open file")
+
+    monkeypatch.setattr(h5py.File, "visititems", stale)
+    with pytest.raises(InputError, match=r"Cannot read .*Stale"):
+        is_whole(path)
+
+
 def test_another_runs_temporary_file_is_left_alone(path):
     with replacing(path.with_name("other.txt")) as partial:
         partial.write_text("half")
@@ -129,7 +187,7 @@ def test_a_folder_that_cannot_be_made(path):
 
 
 def test_missing(tmp_path):
-    assert stored_fingerprint(tmp_path / "no.nc") is None
+    assert stored_attributes(tmp_path / "no.nc") is None
     with pytest.raises(InputError, match=r"no\.nc: No such file"):
         open_result(tmp_path / "no.nc")
 
@@ -137,24 +195,23 @@ def test_missing(tmp_path):
 @pytest.mark.parametrize("kept", [0, 5, 100, 20_000, -1])
 def test_cut_short(path, kept):
     path.write_bytes(path.read_bytes()[:kept])
-    assert stored_fingerprint(path) is None
+    assert not is_whole(path)
     with pytest.raises(InputError, match=r"fit\.nc is damaged"):
         open_result(path)
 
 
-def test_one_flipped_bit_among_the_draws_is_met_on_reading_them(path):
+def test_one_flipped_bit_among_the_draws_is_met_on_opening(path):
     with h5py.File(path) as file:
         offset = file["posterior/k"].id.get_chunk_info(0).byte_offset
     content = bytearray(path.read_bytes())
     content[offset + 999] ^= 1
     path.write_bytes(content)
-    tree = open_result(path)
     with pytest.raises(InputError, match=r"fit\.nc is damaged"):
-        tree["posterior/k"].mean()
-    assert stored_fingerprint(path) is None
+        open_result(path)
+    assert not is_whole(path)
 
 
-@pytest.mark.parametrize("read", [open_result, stored_fingerprint])
+@pytest.mark.parametrize("read", [open_result, stored_attributes])
 def test_foreign_and_newer_files_are_refused(path, read):
     path.with_name("text.nc").write_text("time,size\n")
     result().to_netcdf(path.with_name("other.nc"), engine="h5netcdf")

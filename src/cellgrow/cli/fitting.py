@@ -10,7 +10,11 @@ from cellgrow.cli.output import show
 def declare(commands: Commands) -> None:
     option = verb(commands, sample, "CONFIG...", "fit the models and save the results")
     out(option, "DIR", "results")
-    option("--force", action="store_true", help="fit again even if nothing has changed")
+    option(
+        "--force",
+        action="store_true",
+        help="fit again even if nothing has changed, and replace another config's results of the same name",
+    )
     _scheduler(option)
 
     option = verb(commands, calibrate, "CONFIG", "check the model by simulation-based calibration")

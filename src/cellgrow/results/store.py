@@ -1,29 +1,26 @@
-"""Results as NetCDF files: written atomically, read lazily, and refused with a reason."""
+"""Results as NetCDF files: written atomically, checked on opening, and refused with a reason."""
 
-import io
+import errno
+import fcntl
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-import h5netcdf
 import h5py
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray, H5NetCDFStore
-from xarray.core import indexing
 
+from cellgrow.engine.progress import progress
 from cellgrow.errors import CellgrowError, InputError
 from cellgrow.files import replacing
+from cellgrow.results.netcdf import write_netcdf
 
 FORMAT_VERSION = 2
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-_CHUNK_BYTES = 1 << 20
-_SAMPLE_VALUES = 8192
-_WORTHWHILE_RATIO = 0.6  # draws shrink by a fifth at most, at ten times the cost of writing them
+_WHAT_RESULTS_ARE = "Results are the .nc files that `cellgrow sample` writes."
 
 type Result = str | os.PathLike[str] | xr.DataTree
 
@@ -33,152 +30,137 @@ class DamagedError(InputError):
 
 
 def write_result(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
-    """Save a result. Whoever has the old file open keeps it whole, and so does a failed write.
-
-    This takes as much memory again as the file is large.
-    """
+    """Save a result. Whoever has the old file open keeps it whole, and so does a failed write."""
     tree = tree.copy()
     tree.attrs["cellgrow_format"] = FORMAT_VERSION
-    image = io.BytesIO()  # HDF5 crashes the process if the disk fills under it, so it never sees the disk
-    with h5netcdf.File(image, "w") as file:
-        for node in tree.subtree:
-            group = node.to_dataset(inherit=False)
-            store = H5NetCDFStore(file, node.path, mode="w")
-            group.dump_to_store(store, encoding={name: _encoding(v) for name, v in group.variables.items()})
-    with replacing(Path(path)) as partial:
-        partial.write_bytes(image.getbuffer())
+    with progress(f"saving {Path(path).name}", tree.nbytes) as advance, replacing(Path(path)) as partial:
+        write_netcdf(tree, partial, advance)
 
 
 def open_result(result: Result) -> xr.DataTree:
-    """A result whose arrays are read when used. A tree is passed through."""
+    """Open a result, after testing its checksums. Arrays take memory only once they are used.
+
+    Parameters
+    ----------
+    result : path or DataTree
+        A file that `sample_files` wrote. A tree is passed through.
+
+    Returns
+    -------
+    xarray.DataTree
+        In ArviZ's layout. It reads from the file; `.load()` makes it independent of that.
+
+    Examples
+    --------
+    >>> fit = cellgrow.open_result("results/cells_exponential.nc")
+    >>> fit["posterior"]["pop_k"].mean()
+    """
     if isinstance(result, xr.DataTree):
         return result
     path = Path(result)
-    with _opened(path):
-        # A handle of our own: xarray shares one per path, and would show a replaced file's old contents.
-        file = h5netcdf.File(path, "r", decode_vlen_strings=True)
-        groups = {name: _lazy_group(file, name, path) for name in ("/", *file.groups)}
-    tree = xr.DataTree.from_dict(groups)
+    with _opened(path) as (file, options):
+        _test_checksums(file, path)
+        # With its lock, xarray shares one handle per path, and would show a replaced file's old contents.
+        tree = xr.open_datatree(path, engine="h5netcdf", lock=False, decode_times=False, driver_kwds=options)
     tree.encoding["source"] = str(path)
-    tree.set_close(_Closer(file))
     return tree
 
 
-def stored_fingerprint(path: str | os.PathLike[str]) -> str | None:
-    """The fingerprint of a whole result; None if there is no file or a damaged one.
+def stored_attributes(path: Path) -> dict[str, Any] | None:
+    """A result's own attributes, quickly; None if there is no file, or too little of one.
 
-    Raises InputError for a file that is not ours to overwrite.
+    Raises InputError for a file that is not a result, or that cannot be read just now.
     """
-    if not Path(path).exists():
+    if not path.exists():
         return None
     try:
-        with _opened(Path(path)) as file:
-            file.visititems(_verify)
-            return file.attrs.get("fingerprint")
+        with _opened(path) as (file, _):
+            return {name: _plain(value) for name, value in file.attrs.items()}
     except DamagedError:
         return None
 
 
-def _encoding(variable: xr.Variable) -> dict[str, Any]:
-    """Checksummed chunks that span all but the last dimension, compressed if a sample says it pays."""
-    if variable.dtype.kind not in "biuf" or not variable.ndim or not variable.size:
-        return {}
-    *leading, last = variable.shape
-    width = int(np.clip(_CHUNK_BYTES * last // variable.nbytes, 1, last))
-    encoding: dict[str, Any] = {"chunksizes": (*leading, width), "fletcher32": True}
-    sample = variable.values[..., :width].flat[:_SAMPLE_VALUES]
-    shuffled = sample.view(np.uint8).reshape(len(sample), -1).T.tobytes()
-    if len(zlib.compress(shuffled, 1)) < _WORTHWHILE_RATIO * len(shuffled):
-        encoding |= {"zlib": True, "complevel": 1, "shuffle": True}
-    return encoding
+def is_whole(path: Path) -> bool:
+    try:
+        with _opened(path) as (file, _):
+            _test_checksums(file, path)
+    except DamagedError:
+        return False
+    return True
+
+
+def _plain(value: Any) -> Any:
+    """NetCDF stores a number as an array of one, and "" as no value at all."""
+    if isinstance(value, h5py.Empty):
+        return ""
+    value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _opened(path: Path) -> Iterator[tuple[h5py.File, dict[str, bool]]]:
+    """The file and h5py's options for it, once it is known to be a result that this version reads."""
+    try:
+        with path.open("rb") as raw:
+            start, options = raw.read(len(_HDF5_SIGNATURE)), _lock_options(raw, path)
+    except OSError as error:
+        raise InputError(f"Cannot open the result {path}: {error.strerror}.", _WHAT_RESULTS_ARE) from error
+    foreign = InputError(
+        f"{path} is not a cellgrow result.", f"{_WHAT_RESULTS_ARE} To write one here, move this file away."
+    )
+    if not _HDF5_SIGNATURE.startswith(start.rstrip(b"\0")):  # a crash can leave a file empty, or zeroed
+        raise foreign
+    with _explaining_failure(path), h5py.File(path, **options) as file:
+        if "cellgrow_format" not in file.attrs:
+            raise foreign
+        if (version := _plain(file.attrs["cellgrow_format"])) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} is in result format {version}; this cellgrow reads format {FORMAT_VERSION}.",
+                "Upgrade cellgrow.",
+            )
+        yield file, options
+
+
+def _lock_options(raw: BinaryIO, path: Path) -> dict[str, bool]:
+    """Try the lock that HDF5 would take. Results are never written in place, so they can do without it."""
+    try:
+        fcntl.flock(raw, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(
+            f"{path} is locked: a program has it open for writing.", "Close it there, and try again."
+        ) from None
+    except OSError:  # as on NFS without its lock service
+        return {"locking": False}
+    return {}  # HDF5 refuses to open one file in two ways, and ArviZ may have it open in the usual one
+
+
+@contextmanager
+def _explaining_failure(path: Path) -> Iterator[None]:
     try:
         yield
-    except (CellgrowError, MemoryError):
+    except (CellgrowError, MemoryError, InterruptedError):
         raise
     except Exception as error:  # HDF5 reports damage under many names
+        # An error number comes from the system, not from the content, unless that pointed beyond any file.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL, errno.EOVERFLOW):
+            raise InputError(
+                f"Cannot read {path}: {os.strerror(error.errno or 0)}.",
+                "The fault is the disk's or the network's, and the file may be whole. Try again.",
+            ) from error
         raise DamagedError(
             f"{path} is damaged and cannot be read ({error}).", "Fit it again with `cellgrow sample`."
         ) from error
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[h5py.File]:
-    """The file, once it is known to be a result in a format that this version reads."""
-    try:
-        with path.open("rb") as raw:
-            start = raw.read(len(_HDF5_SIGNATURE))
-    except OSError as error:
-        raise InputError(
-            f"Cannot open the result {path}: {error.strerror}.",
-            "Results are the .nc files that `cellgrow sample` writes.",
-        ) from error
-    foreign = InputError(
-        f"{path} is not a cellgrow result.",
-        "Results are the .nc files that `cellgrow sample` writes. To write one here, move this file away.",
-    )
-    if not _HDF5_SIGNATURE.startswith(start.rstrip(b"\0")):  # a crash can leave a file empty, or zeroed
-        raise foreign
-    with _reading(path), h5py.File(path) as file:
-        if "cellgrow_format" not in file.attrs:
-            raise foreign
-        if (version := np.asarray(file.attrs["cellgrow_format"]).item()) > FORMAT_VERSION:
-            raise InputError(
-                f"{path} is in result format {version}; this cellgrow reads format {FORMAT_VERSION}.",
-                "Upgrade cellgrow.",
-            )
-        yield file
+def _test_checksums(file: h5py.File, path: Path) -> None:
+    """Read everything once, a chunk at a time, so that damage is met here and not in some later sum."""
+    with progress(f"checking {path.name}", path.stat().st_size) as advance:
 
+        def read(_name: str, item: h5py.Group | h5py.Dataset) -> None:
+            dict(item.attrs)
+            if isinstance(item, h5py.Dataset) and item.size:
+                for part in item.iter_chunks() if item.chunks else [()]:
+                    item[part]
+                advance(item.id.get_storage_size())
 
-def _verify(_name: str, item: h5py.Group | h5py.Dataset) -> None:
-    """Read everything, so that HDF5 tests its checksums."""
-    dict(item.attrs)
-    if isinstance(item, h5py.Dataset) and item.size:
-        for part in item.iter_chunks() if item.chunks else [()]:
-            item[part]
-
-
-class _Closer:
-    """Closes a tree's file, and leaves the tree picklable."""
-
-    def __init__(self, file: h5netcdf.File) -> None:
-        self.file = file
-
-    def __call__(self) -> None:
-        self.file.close()
-
-    def __reduce__(self) -> tuple:
-        return type(None), ()
-
-
-class _GuardedArray(BackendArray):
-    """An array on disk that turns a failed read, whenever it comes, into our error."""
-
-    def __init__(self, variable: xr.Variable, path: Path) -> None:
-        self.variable, self.path = variable, path
-        self.shape, self.dtype = variable.shape, variable.dtype
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
-
-    def __reduce__(self) -> tuple:
-        """An open file can be neither pickled nor deep-copied, but its values can."""
-        return _GuardedArray, (xr.Variable(self.variable.dims, self._read(())), self.path)
-
-    def _read(self, key: tuple) -> np.ndarray:
-        part = self.variable[key]
-        with _reading(self.path):
-            return part.values
-
-
-def _lazy_group(file: h5netcdf.File, name: str, path: Path) -> xr.Dataset:
-    group = xr.open_dataset(H5NetCDFStore(file, name, mode="r"), cache=False, decode_times=False)
-    guarded = group.copy()
-    for key, variable in group.variables.items():
-        if key not in group.indexes:
-            lazy: Any = indexing.LazilyIndexedArray(_GuardedArray(variable, path))
-            guarded.variables[key].data = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy))
-    return guarded
+        file.visititems(read)

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -103,7 +104,8 @@ if __name__ == "__main__":
     try:
         VENV.mkdir(exist_ok=True)
         with LOCK.open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # a second `make` waits here
+            with suppress(OSError):  # some network disks have no locks
+                fcntl.flock(lock, fcntl.LOCK_EX)  # a second `make` waits here
             main(set(sys.argv[1:]))
     except OSError as error:
         sys.exit(f"Could not set up {VENV}: {error}")

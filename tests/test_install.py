@@ -1,12 +1,17 @@
+import ast
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from toy import python
 
 import cellgrow
@@ -42,6 +47,41 @@ def test_a_wheel_fits_outside_the_checkout(tmp_path):
         return {file.relative_to(folder) for file in folder.rglob("*.stan")}
 
     assert stan_files(site / "cellgrow" / "stan") == stan_files(ROOT / "stan")
+
+
+def test_set_up_goes_on_where_the_disk_has_no_flock(tmp_path):
+    (tmp_path / "scripts").mkdir()
+    script = shutil.copy(ROOT / "scripts" / "bootstrap.py", tmp_path / "scripts")
+    code = f"""
+        import errno, fcntl, runpy, subprocess
+        def no_flock(*_):
+            raise OSError(errno.ENOLCK, "No locks available")
+        fcntl.flock = no_flock
+        subprocess.run = lambda *_, **__: sys.exit("reached the installation")
+        runpy.run_path({str(script)!r}, run_name="__main__")
+    """
+    with python(code) as process:
+        assert process.communicate()[1] == "reached the installation\n"
+
+
+def test_every_import_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {
+        Requirement(line).name for line in project["dependencies"] + project["optional-dependencies"]["dask"]
+    }
+    imported = set()
+    for file in (ROOT / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    providers = packages_distributions()
+    assert not {
+        module
+        for module in imported - sys.stdlib_module_names - {"cellgrow"}
+        if not declared & set(map(canonicalize_name, providers[module]))
+    }
 
 
 def test_make_adds_the_real_configs_only_when_their_data_are_complete(tmp_path):

@@ -1,9 +1,12 @@
+import errno
+import fcntl
 import logging
 import os
 import shutil
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
 import pytest
@@ -171,6 +174,42 @@ def test_no_network_gives_one_message(tmp_path, monkeypatch):
         with pytest.raises(SetupError, match=r"(?s)Could not install CmdStan.*network.*CMDSTAN") as caught:
             executable(TOY)
     assert "Traceback" not in str(caught.value)
+
+
+def test_a_download_that_stalls_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.delenv("CMDSTAN", raising=False)
+    monkeypatch.setenv("CELLGROW_CACHE", str(tmp_path))
+    monkeypatch.setenv("CELLGROW_DOWNLOAD_WAIT", "1")
+    with socket.create_server(("127.0.0.1", 0)) as mute:  # takes connections, and never answers
+        monkeypatch.setenv("CELLGROW_CHANNEL", f"http://127.0.0.1:{mute.getsockname()[1]}/channel")
+        with pytest.raises(SetupError, match=r"(?s)Could not install CmdStan.*nothing has arrived.*network"):
+            executable(TOY)
+
+
+def test_too_old_a_cmdstan_is_passed_over(bare_cmdstan, tmp_path, monkeypatch, caplog):
+    (bare_cmdstan / "makefile").write_text("CMDSTAN_VERSION := 2.9.0\n")
+    monkeypatch.setattr(toolchain, "_install", lambda prefix: prefix.mkdir())
+    assert toolchain.cmdstan_folder().is_relative_to(tmp_path / "cache")
+    assert toolchain.cmdstan_version() == toolchain.CMDSTAN_VERSION
+    [warning] = caplog.messages
+    assert f"CMDSTAN is set to {bare_cmdstan}, whose version 2.9.0 is too old" in warning
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_the_cache_is_locked_on_a_disk_without_flock(tmp_path, monkeypatch, number):
+    def no_flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    def enter():
+        with toolchain.locked(tmp_path / "entry"):
+            return True
+
+    monkeypatch.setattr(fcntl, "flock", no_flock)
+    with ThreadPoolExecutor(1) as pool:
+        with toolchain.locked(tmp_path / "entry"):
+            second = pool.submit(enter)
+            assert not wait([second], timeout=0.3).done
+        assert second.result(20)
 
 
 def test_the_reported_version_is_the_one_compiled_in():

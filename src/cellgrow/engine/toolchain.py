@@ -1,5 +1,6 @@
 """CmdStan and its C++ compiler: the user's own, or a copy from conda-forge in the cache."""
 
+import errno
 import logging
 import os
 import platform
@@ -7,15 +8,18 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from cellgrow.engine.progress import progress
 from cellgrow.engine.workspace import Workspace
 from cellgrow.errors import SetupError
 
 CMDSTAN_VERSION = "2.39.0"
+OLDEST_CMDSTAN = (2, 37)  # the oldest that cmdstanpy supports
 log = logging.getLogger("cellgrow")
 
 
@@ -26,11 +30,9 @@ def cache_folder() -> Path:
 @contextmanager
 def locked(entry: Path, give_up: Callable[[], bool] | None = None) -> Iterator[None]:
     """Keep other threads and processes from making the same cache entry."""
-    from filelock import FileLock
-
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
-        held = FileLock(f"{entry}.lock").acquire(cancel_check=give_up)
+        held = _acquire(entry, give_up)
     except OSError as error:
         raise SetupError(
             f"Cannot write to the cache folder {entry.parent}: {error.strerror}.",
@@ -40,16 +42,22 @@ def locked(entry: Path, give_up: Callable[[], bool] | None = None) -> Iterator[N
         yield
 
 
+def _acquire(entry: Path, give_up: Callable[[], bool] | None) -> AbstractContextManager:
+    from filelock import FileLock, SoftFileLock
+
+    try:
+        return FileLock(f"{entry}.lock", fallback_to_soft=False).acquire(cancel_check=give_up)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        # Some network disks have no flock. There the lock is a file's existence.
+        return SoftFileLock(f"{entry}.held").acquire(cancel_check=give_up)
+
+
 def cmdstan_folder() -> Path:
     """The folder named by CMDSTAN, or else the cache's CmdStan, which is installed on first use."""
-    if own := os.environ.get("CMDSTAN"):
-        folder = Path(own).expanduser().absolute()
-        if not (folder / "makefile").is_file():
-            raise SetupError(
-                f"CMDSTAN is set to {own}, which holds no CmdStan.",
-                "Point it at a CmdStan folder, or unset it and cellgrow will download one.",
-            )
-        return folder
+    if own := _own_cmdstan():
+        return own
     prefix = cache_folder() / f"cmdstan-{CMDSTAN_VERSION}-{platform.machine()}"
     complete = prefix / ".complete"
     if not complete.exists():
@@ -62,10 +70,38 @@ def cmdstan_folder() -> Path:
 
 def cmdstan_version() -> str:
     """The version that fits will use, such as "2.39.0". Asking downloads nothing."""
-    if not os.environ.get("CMDSTAN"):
-        return CMDSTAN_VERSION
-    found = re.search(r"CMDSTAN_VERSION := (\S+)", (cmdstan_folder() / "makefile").read_text("utf-8"))
+    own = _own_cmdstan()
+    return _version_in(own) if own else CMDSTAN_VERSION
+
+
+def _own_cmdstan() -> Path | None:
+    """The folder named by CMDSTAN, unless it is too old: a conda environment sets that variable unasked."""
+    if not (named := os.environ.get("CMDSTAN")):
+        return None
+    folder = Path(named).expanduser().absolute()
+    if not (folder / "makefile").is_file():
+        raise SetupError(
+            f"CMDSTAN is set to {named}, which holds no CmdStan.",
+            "Point it at a CmdStan folder, or unset it and cellgrow will download one.",
+        )
+    version = _version_in(folder)
+    if (numbers := tuple(map(int, re.findall(r"\d+", version)))) and numbers < OLDEST_CMDSTAN:
+        _warn_once(
+            f"CMDSTAN is set to {named}, whose version {version} is too old: cellgrow needs "
+            f"{'.'.join(map(str, OLDEST_CMDSTAN))} or later. It uses its own instead."
+        )
+        return None
+    return folder
+
+
+def _version_in(folder: Path) -> str:
+    found = re.search(r"CMDSTAN_VERSION := (\S+)", (folder / "makefile").read_text("utf-8"))
     return found[1] if found else "unknown"
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def build_environment() -> dict[str, str]:
@@ -96,7 +132,7 @@ def _install(prefix: Path) -> None:
     what = f"CmdStan {CMDSTAN_VERSION} and a C++ compiler"
     script = Path(__file__).with_name("conda.py")
     complaints = []
-    with Workspace() as workspace:
+    with progress("installing CmdStan"), Workspace() as workspace:
         installer = workspace.start(
             [sys.executable, "-P", script, prefix, f"cmdstan =={CMDSTAN_VERSION}", what]
         )

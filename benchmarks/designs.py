@@ -1,0 +1,197 @@
+"""Fit experiments drawn at random, with default settings, and show how often and how fast they pass.
+
+Give a new seed each time, so that nothing can be tuned to the designs. Run nothing else meanwhile.
+"""
+
+import argparse
+import faulthandler
+import json
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import random_designs
+from measure import ROOT, command, cpu_seconds, show
+from scipy.optimize import least_squares
+
+import cellgrow
+from cellgrow.diagnostics.gate import convergence
+from cellgrow.engine.compile import executables
+from cellgrow.engine.programs import program
+from cellgrow.files import replacing
+from cellgrow.results.reader import open_results, provenance
+
+SMALL_CYCLES = 500
+_GRACE_SECONDS = 60  # for a fit that does not stop when its time is up
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, which cellgrow would take for one job's failure."""
+
+
+def fit(name, options, scratch):
+    """The record of one design or real set. This runs in a process of its own."""
+    if name.isdecimal():
+        design, table, config = random_designs.experiment(options.seed, int(name), options.most_cycles)
+        record = design.describe() | {"rows": len(table), "cycles": table["event"].nunique()}
+    else:
+        table, config, record = None, real_configs(options.real, scratch)[name], {"layout": "real"}
+
+    def out_of_time(*_):
+        raise OutOfTime
+
+    sample = cellgrow.sample  # imports it, before the clock starts
+    signal.signal(signal.SIGALRM, out_of_time)
+    signal.alarm(options.time_out)
+    faulthandler.dump_traceback_later(options.time_out + _GRACE_SECONDS, exit=True)
+    started, cpu_at_start = time.perf_counter(), cpu_seconds()
+    try:
+        fits, problem = sample(config, table), ""
+    except OutOfTime:
+        fits, problem = None, "out of time"
+    except cellgrow.CellgrowError as error:
+        fits, problem = None, error.problem.splitlines()[0]
+    signal.alarm(0)
+    faulthandler.cancel_dump_traceback_later()
+    record |= {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds() - cpu_at_start}
+    if fits is None:
+        return record | {"passed": False, "first_run": False, "problem": problem}
+    return record | judge(open_results(fits))
+
+
+def judge(trees):
+    """The size of what was fitted, the routes taken, and the gate's verdict."""
+    records = [provenance(tree) for tree in trees]
+    law_runs = [runs for record in records for runs in record.runs.values()]
+    every = law_runs + list(records[0].rate_runs.values())  # the laws share one fit of the rate model
+    checks = pd.concat(map(convergence, trees))
+    passed = bool(checks["passed"].all() and all(tree.attrs["converged"] for tree in trees))
+    repeats = sum(len(runs) - 1 for runs in every)
+    sizes = trees[0]["constant_data"].sizes
+    return {
+        "rows": trees[0]["observed_data"]["size"].size,
+        "cycles": sizes.get("event", 0),
+        "passed": passed,
+        "first_run": passed and not repeats,
+        "repeats": repeats,
+        "route": ", ".join(sorted({" > ".join(run.events for run in runs) for runs in law_runs})),
+        "repeated_for": ", ".join(sorted({cause for runs in every for run in runs for cause in run.failed})),
+        "problem": ", ".join(checks.loc[~checks["passed"], "check"].unique()),
+    }
+
+
+def real_configs(folder, scratch):
+    import real_sets
+
+    return real_sets.configs(folder, scratch)
+
+
+def measured(name):
+    """Fit one in a fresh process, so that its memory is its own and a crash is only its failure."""
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        card = Path(scratch, "record.json")
+        try:
+            _, megabytes = command([sys.executable, __file__, *sys.argv[1:], "--fit", name, card])
+        except SystemExit as crash:
+            print(crash, file=sys.stderr)
+            return {
+                "seconds": time.perf_counter() - started,
+                "passed": False,
+                "first_run": False,
+                "problem": "crash",
+            }
+        return json.loads(card.read_text()) | {"peak_mb": megabytes}
+
+
+def trend(records):
+    """Seconds by a + b rows + c cycles, fitted to their logarithms so that small designs count equally."""
+    terms = np.column_stack([np.ones(len(records)), records["rows"] / 1e5, records["cycles"] / 1e3])
+    seconds = records["seconds"].to_numpy()
+    found = least_squares(lambda log_cost: np.log(terms @ np.exp(log_cost) / seconds), np.zeros(3))
+    return terms @ np.exp(found.x), np.exp(found.x)
+
+
+def report(records):
+    records = records.reindex(columns=[*dict.fromkeys([*records, "rows", "cycles", "layout"])])
+    timed = records.dropna(subset=["rows", "cycles"])
+    figures = {
+        "fits that pass the gate": f"{records['passed'].mean():.1%} of {len(records)}",
+        "fits that pass at the first run": f"{records['first_run'].mean():.1%}",
+    }
+    if len(timed) > 3:
+        expected, (fixed, per_rows, per_cycles) = trend(timed)
+        records["over_trend"] = timed["seconds"] / expected
+        figures["trend"] = (
+            f"{fixed:.2g} s + {per_rows:.2g} s per 100,000 rows + {per_cycles:.2g} s per 1,000 cycles"
+        )
+        figures["slowest over the trend"] = _worst(records, "over_trend", "×")
+    if len(small := timed[timed["cycles"] <= SMALL_CYCLES]):
+        figures[f"slowest up to {SMALL_CYCLES} cycles"] = _worst(small, "seconds", " s")
+    columns = "design layout cycles rows conditions seconds over_trend peak_mb route repeated_for problem"
+    worst = records.sort_values(
+        ["passed", "over_trend" if len(timed) > 3 else "seconds"], ascending=[True, False]
+    )
+    show("Failed, then slowest", worst.filter(columns.split()).head(15))
+    show("With default settings", [{"figure": name, "value": value} for name, value in figures.items()])
+
+
+def _worst(records, column, unit):
+    row = records.loc[records[column].idxmax()]
+    at_least = "over " if row["problem"] == "out of time" else ""
+    return f"{at_least}{row[column]:.1f}{unit} (design {row['design']})"
+
+
+def main(options):
+    with tempfile.TemporaryDirectory() as scratch:
+        real = list(real_configs(options.real, Path(scratch))) if options.real else []
+    names = options.only or [*map(str, range(1, options.count + 1)), *real]
+    out = options.out or ROOT / "results" / f"designs_{options.seed}_{options.most_cycles}.csv"
+    earlier = pd.read_csv(out, dtype={"design": str}).to_dict("records") if out.exists() else []
+    records = {record["design"]: record for record in earlier}
+    if not options.no_warm_up:
+        folder = program("egg_area").parent
+        executables(
+            [*folder.glob("*.stan"), *(file for file in folder.glob("fast/*.stan") if _is_program(file))]
+        )
+    for name in names:
+        if name in records and not options.only:
+            continue
+        records[name] = record = {"design": name} | measured(name)
+        with replacing(out) as partial:
+            pd.DataFrame(list(records.values())).to_csv(partial, index=False)
+        verdict = "passed" if record["passed"] else f"FAILED ({record['problem']})"
+        print(f"{name}: {record.get('cycles', '?')} cycles, {record['seconds']:.1f} s, {verdict}", flush=True)
+    report(pd.DataFrame([records[name] for name in names]))
+    print(f"\nThe records are in {out}; running again goes on from them.")
+
+
+def _is_program(file):
+    return "\nmodel {" in file.read_text("utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, required=True)
+    parser.add_argument("--count", type=int, default=200, help="random designs (default: 200)")
+    parser.add_argument("--most-cycles", type=int, default=random_designs.MOST_CYCLES)
+    parser.add_argument("--only", nargs="+", metavar="N", help="fit these designs or real sets, even if done")
+    parser.add_argument("--real", type=Path, metavar="FOLDER", help="add the real data sets in this folder")
+    parser.add_argument(
+        "--time-out", type=int, default=300, metavar="SECONDS", help="for each (default: 300)"
+    )
+    parser.add_argument("--out", type=Path, metavar="CSV", help="default: in results/, named by the seed")
+    parser.add_argument("--no-warm-up", action="store_true", help="do not compile every program first")
+    parser.add_argument(
+        "--fit", nargs=2, metavar=("N", "JSON"), help="fit one in this process, for a profiler"
+    )
+    options = parser.parse_args()
+    if options.fit:
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(options.fit[1]).write_text(json.dumps(fit(options.fit[0], options, Path(scratch))))
+    else:
+        main(options)

@@ -13,11 +13,11 @@ import numpy as np
 from pydantic_core import to_json
 
 from cellgrow.engine.compile import executable
+from cellgrow.engine.programs import Program
 from cellgrow.engine.workspace import Workspace, ending, keep_log
 from cellgrow.errors import SamplingError
 from cellgrow.resources import job_share, usable_cores
 
-SIGNIFICANT_FIGURES = 8
 _STATS = {
     "lp__": ("lp", float),
     "accept_stat__": ("acceptance_rate", float),
@@ -42,6 +42,8 @@ class Nuts:
     max_depth: int = 10
     adapt_metric: bool = False
     step_size: float = 1.0
+    significant_figures: int = 8  # of the draws, which Stan writes as text
+    first_window: int = 75  # warm-up iterations before the metric starts to adapt
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,16 @@ class Chains:
 
 
 def run_chains(
-    program: Path, data: Mapping[str, Any], inits: Sequence[Mapping[str, Any]], nuts: Nuts, label: str = ""
+    program: Program | Path,
+    data: Mapping[str, Any],
+    inits: Sequence[Mapping[str, Any]],
+    nuts: Nuts,
+    label: str = "",
 ) -> Chains:
     """Sample from one starting point per chain. The draws do not depend on how many chains run at once."""
+    program = Program.of(program)
     binary = executable(program)
-    label = label or program.stem
+    label = label or program.name
     # The workspace closes first, ending the processes on which the pool's threads wait.
     with (
         _progress(label, nuts.chains * (nuts.warmup + nuts.draws)) as advance,
@@ -122,9 +129,9 @@ def _run_chain(
     seed = np.random.SeedSequence(nuts.seed).generate_state(1)[0] >> 1  # CmdStan takes 31 bits
     arguments = f"""
         id={chain + 1} random seed={seed} data file=data.json init=init{chain}.json
-        output file=draws{chain}.csv refresh={_PROGRESS_EVERY} sig_figs={SIGNIFICANT_FIGURES}
+        output file=draws{chain}.csv refresh={_PROGRESS_EVERY} sig_figs={nuts.significant_figures}
         method=sample num_samples={nuts.draws} num_warmup={nuts.warmup}
-        adapt engaged={int(nuts.warmup > 0)} delta={nuts.adapt_delta}
+        adapt engaged={int(nuts.warmup > 0)} delta={nuts.adapt_delta} init_buffer={nuts.first_window}
         algorithm=hmc engine=nuts max_depth={nuts.max_depth}
         metric={"diag_e" if nuts.adapt_metric else "unit_e"} stepsize={nuts.step_size}
     """

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cellgrow.engine import toolchain
-from cellgrow.engine.programs import source
+from cellgrow.engine.programs import Program
 from cellgrow.engine.workspace import Workspace, keep_log
 from cellgrow.errors import SetupError
 from cellgrow.resources import available_memory, usable_cores
@@ -28,14 +28,14 @@ except ValueError as error:
 log = logging.getLogger("cellgrow")
 
 
-def executable(program: Path) -> Path:
+def executable(program: Program | Path) -> Path:
     """The compiled program, built now if the cache lacks it."""
     return executables([program])[0]
 
 
-def executables(programs: Iterable[Path]) -> list[Path]:
+def executables(programs: Iterable[Program | Path]) -> list[Path]:
     """The compiled programs, in order. Missing ones are built side by side."""
-    sources = [(program.stem, source(program)) for program in programs]
+    sources = [(program.name, program.text) for program in map(Program.of, programs)]
     targets = [toolchain.cache_folder() / "programs" / f"{name}-{_key(text)}" for name, text in sources]
     missing = {target: named for target, named in zip(targets, sources, strict=True) if not target.exists()}
     if missing:

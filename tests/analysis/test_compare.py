@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import cellgrow
-from cellgrow.analysis.compare import clear_lead
+from cellgrow.analysis.contest import clear_lead
 from cellgrow.analysis.loo import psis_loo
 from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort

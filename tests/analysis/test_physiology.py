@@ -7,7 +7,8 @@ from scipy.signal import lfilter
 
 import cellgrow
 from cellgrow.analysis.cycles import MEASURES, measure_cycles
-from cellgrow.analysis.physiology import DIRECT_SLOPE, SIZE_CONTROL, cycle_statistics
+from cellgrow.analysis.physiology import cycle_statistics
+from cellgrow.analysis.size_control import SIZE_CONTROL, THROUGH_MOTHERS
 from cellgrow.results.reader import fitted_conditions
 from cellgrow.workflows.jobs import before_fitting, plan_jobs
 
@@ -69,7 +70,7 @@ def measured(table, config=None):
 )
 def test_size_control_is_recovered(strategy, hardship):
     _, found, said = measured(lineages(strategy, **hardship)[0])
-    for name in (SIZE_CONTROL, DIRECT_SLOPE):
+    for name in (SIZE_CONTROL, THROUGH_MOTHERS):
         assert found[name]["estimate"] == pytest.approx(STRATEGIES[strategy], abs=0.12)
     assert strategy in said
 
@@ -78,16 +79,16 @@ def test_noise_that_flattens_a_plain_regression_does_not_bias_the_slope():
     events, _, _ = measured(lineages("adder", cells=600, noise=0.08)[0])
     unlinked, _ = cycle_statistics(events.assign(mother=-1), dict.fromkeys(MEASURES, ""))
     cycles, found = events[events["complete"]], {row["quantity"]: row for row in unlinked}
-    assert DIRECT_SLOPE not in found
+    assert THROUGH_MOTHERS not in found
     assert np.polyfit(cycles["birth_size"], cycles["division_size"], 1)[0] < 0.7
     assert found[SIZE_CONTROL]["estimate"] == pytest.approx(1, abs=0.1)
 
 
 def test_the_mothers_free_the_slope_of_lasting_errors():
     _, found, said = measured(lineages("adder", cells=600, noise=0.05, rho=0.9)[0])
-    assert found[SIZE_CONTROL]["estimate"] == pytest.approx(1, abs=0.1)
-    assert found[DIRECT_SLOPE]["estimate"] < 0.85
-    assert "mothers' sizes were used" in said
+    assert found[THROUGH_MOTHERS]["estimate"] == pytest.approx(1, abs=0.1)
+    assert found[SIZE_CONTROL]["estimate"] < 0.85
+    assert "The two disagree" in said
 
 
 @pytest.mark.parametrize("frames", [10, 40])

@@ -7,7 +7,7 @@ import pytest
 from fits import conditions_fit, egg_fit, egg_table, growth_config, growth_fit, growth_table, published_fit
 
 import cellgrow
-from cellgrow.analysis.summary import doubling_time
+from cellgrow.analysis.law_estimates import doubling_time
 from cellgrow.cli import main
 from cellgrow.errors import InputError
 from cellgrow.models.growth.synthetic import synthetic_table
@@ -63,7 +63,7 @@ def test_every_law_and_the_published_model_give_a_doubling_time():
 def test_conditions_are_contrasted():
     summary = cellgrow.summary(conditions_fit())
     rates = summary[summary["quantity"] == "growth rate"].set_index("condition")["estimate"]
-    difference, ratio, doubling = table_of(summary, "Contrasts").to_dict("records")
+    difference, ratio, doubling, *_ = table_of(summary, "Contrasts").to_dict("records")
     assert difference["contrast"] == "slow − fast"
     assert difference["estimate"] == pytest.approx(rates["slow"] - rates["fast"], rel=0.01)
     assert ratio["estimate"] == pytest.approx(0.5, abs=0.05)

@@ -1,19 +1,21 @@
 """The `compare` verb: which law predicts a left-out event best, and whether the data can tell."""
 
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from scipy.special import stdtrit
 
+from cellgrow.analysis.contest import LEAST_LEAD, UNDECIDED, Entry, contest, doubts, joined, ranking
 from cellgrow.analysis.loo import pointwise_loo
+from cellgrow.analysis.quantities import gamma
 from cellgrow.errors import InputError
+from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
     about,
     cautions,
+    design,
     fitted_conditions,
     one_result,
     open_results,
@@ -22,93 +24,152 @@ from cellgrow.results.reader import (
 )
 from cellgrow.results.store import Result
 
-LEAST_LEAD = 4  # in elpd; below it the standard error cannot be trusted
-FEWEST_EVENTS = 5
-UNDECIDED = "undecided"
-
 _GAMMA_OF = {"linear": 0, "exponential": 1}
 _CLOSE_GAMMA = 0.3
+_AS_ONE_CURVE = "Of laws that hold for the whole cycle,"
+_GAMMA_IS_BENT = (
+    "gamma fits one curve to the whole cycle, so a lag after birth or a dip before division moves it far. "
+    "The exponent is of the body of the cycle."
+)
 _METHOD = (
     "elpd is the log probability of each event when it is left out of the fit, summed; higher is better. "
     f"A lead counts if it exceeds {LEAST_LEAD} and its 95% interval excludes zero."
 )
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """One result, in one condition."""
+def compare(results: Result | Iterable[Result]) -> Findings:
+    """Which growth law the data support, by leaving out one event at a time.
 
-    name: str
-    law: str
-    settings: str
-    loo: pd.DataFrame
-    gamma: np.ndarray | None  # its mean and 95% limits
+    Parameters
+    ----------
+    results : paths or DataTrees
+        Two or more results for the same rows, or what `sample` returns.
 
-    @property
-    def elpd(self) -> np.ndarray:
-        return self.loo["elpd"].to_numpy()
+    Returns
+    -------
+    Findings
+        One row per condition and result, the best first. By condition, `attrs["verdicts"]` holds the law
+        that predicts best or "undecided", `attrs["sentences"]` the answer in words, `attrs["contests"]` the
+        part of it that is about these results, and `attrs["gamma"]` a flexible fit's estimate, low, high and
+        the laws that it `excludes`.
 
-
-def compare(results: Result | Iterable[Result]) -> pd.DataFrame:
-    """One row per condition and result, the best first.
-
-    By condition, `attrs["verdicts"]` holds a law's name or "undecided", `attrs["sentences"]` the answer in
-    words, and `attrs["gamma"]` a flexible fit's estimate, low, high and the laws that it `excludes`.
+    Examples
+    --------
+    >>> cellgrow.compare(cellgrow.sample("cells.toml")).attrs["verdicts"]
+    {'all': 'exponential'}
     """
-    trees = [one_result(tree, "growth law to compare") for tree in open_results(results)]
-    _refuse_unlike(trees)
-    by_condition: dict[str, list[_Entry]] = {}
-    for tree, name in zip(trees, _names(trees), strict=True):
-        loo = pointwise_loo(tree)
-        if not np.isfinite(loo["elpd"]).all():
-            problem = f"{result_name(tree)} has log likelihoods that are not finite."
-            raise InputError(problem, "Check it with `cellgrow diagnose`, and fit it again.")
-        # The rows are the same, so the first result's names serve for all.
-        for label, condition in zip(
-            trees[0]["constant_data"].dataset["condition"].values, fitted_conditions(tree), strict=True
-        ):
-            draws = condition.draws("gamma")
-            gamma = np.append(draws.mean(), np.quantile(draws, [0.025, 0.975])) if draws.any() else None
-            entry = _Entry(name, tree.attrs["law"], _settings(tree), loo.iloc[condition.events], gamma)
-            by_condition.setdefault(str(label), []).append(entry)
+    trees, left_out = _comparable(
+        [one_result(tree, "growth law to compare") for tree in open_results(results)]
+    )
+    layout = design(trees[0])  # the rows are the same, so the first result's names serve for all
+    by_result = [_entries(tree, name) for tree, name in zip(trees, _names(trees), strict=True)]
+    by_unit = dict(zip(layout.units, map(list, zip(*by_result, strict=True)), strict=True))
+    gammas, shapes = _gammas(trees, layout.conditions), _shape_sentences(trees)
 
-    rows, verdicts, sentences, gammas, doubts = [], {}, {}, {}, []
-    for label, entries in by_condition.items():
-        entries.sort(key=lambda entry: -entry.elpd.sum())
-        rows += [{"condition": label} | row for row in _rows(entries)]
-        verdicts[label], sentence = _contest(entries)
-        if (gamma := next((entry.gamma for entry in entries if entry.gamma is not None), None)) is not None:
-            estimate, low, high = gamma.tolist()
-            excludes = [law for law, value in _GAMMA_OF.items() if not low <= value <= high]
-            gammas[label] = {"estimate": estimate, "low": low, "high": high, "excludes": excludes}
-            sentence += f"; {_gamma_in_words(estimate, low, high, excludes)}"
-        sentences[label] = f"{sentence}."
-        doubts += [about(label, len(by_condition), doubt) for doubt in _doubts(entries)]
+    rows, by_replicate, verdicts, contests, sentences, warnings = [], [], {}, {}, {}, []
+    for name in layout.conditions:
+        units = layout.of(name)
+        entries = [joined(list(parts)) for parts in zip(*(by_unit[unit] for unit in units), strict=True)]
+        rows += [{"condition": name} | row for row in ranking(entries)]
+        verdict, sentence = contest(entries)
+        if len(units) > 1:
+            own = {unit.replicate: contest(by_unit[unit]) for unit in units}
+            by_replicate += [{"condition": name, "replicate": day, "verdict": own[day][0]} for day in own]
+            verdict, sentence = _over_replicates(verdict, sentence, [found for found, _ in own.values()])
+        if name in gammas and name not in shapes:
+            sentence += f"; {_gamma_in_words(**gammas[name])}"
+        verdicts[name], contests[name] = verdict, f"{sentence}."
+        sentences[name] = (
+            f"{shapes[name]} {_AS_ONE_CURVE} {sentence[0].lower()}{sentence[1:]}."
+            if name in shapes
+            else contests[name]
+        )
+        warnings += [about(name, len(layout.conditions), doubt) for doubt in doubts(entries)]
 
-    notes = cautions(*trees) + [about(label, len(sentences), text) for label, text in sentences.items()]
-    if not gammas and set(verdicts.values()) != {UNDECIDED}:
-        doubts.append('The better law may still be wrong. To test that, add "flexible" to [growth] laws.')
-    frame = pd.DataFrame(rows)
-    shapes = [
-        {"condition": label} | gamma | {"excludes": ", ".join(gamma["excludes"])}
-        for label, gamma in gammas.items()
+    notes = (
+        cautions(*trees) + left_out + [about(name, len(sentences), text) for name, text in sentences.items()]
+    )
+    if gammas and shapes:
+        warnings.append(_GAMMA_IS_BENT)
+    if not gammas and not shapes and set(verdicts.values()) != {UNDECIDED}:
+        warnings.append('The better law may still be wrong. To test that, add "flexible" to [growth] laws.')
+    gamma_rows = [
+        {"condition": name} | row | {"excludes": ", ".join(row["excludes"])} for name, row in gammas.items()
     ]
-    frame.attrs = {
-        "notes": [*notes, *doubts, _METHOD],
-        "tables": {"gamma (0 is linear, 1 exponential), with 95% limits": shapes} if shapes else {},
-        "verdicts": verdicts,
-        "sentences": sentences,
-        "gamma": gammas,
-    }
-    return frame
+    return Findings.of(
+        rows,
+        [*notes, *warnings, _METHOD],
+        {"gamma (0 is linear, 1 exponential), with 95% limits": gamma_rows, "By replicate": by_replicate},
+        verdicts=verdicts,
+        sentences=sentences,
+        contests=contests,
+        gamma=gammas,
+    )
 
 
-def clear_lead(differences: np.ndarray) -> bool:
-    """Whether the events' differences in elpd sum to a lead that chance does not explain."""
-    if (n := len(differences)) < FEWEST_EVENTS:
-        return False
-    margin = stdtrit(n - 1, 0.975) * np.sqrt(n) * differences.std(ddof=1)
-    return bool(differences.sum() > max(LEAST_LEAD, margin))
+def _comparable(trees: list[xr.DataTree]) -> tuple[list[xr.DataTree], list[str]]:
+    """The results that can be compared, and why any other cannot."""
+    usable = [tree for tree in trees if "log_likelihood" in tree.children]
+    left_out = [
+        f"{result_name(tree)} is left out: its program gives no log likelihood for each event."
+        for tree in trees
+        if "log_likelihood" not in tree.children
+    ]
+    if left_out and len(usable) < 2:
+        problem = " ".join([*left_out, "That leaves nothing to compare."])
+        raise InputError(
+            problem, "Compare results of the built-in laws, or read each with `cellgrow summary`."
+        )
+    _refuse_unlike(usable)
+    return usable, left_out
+
+
+def _entries(tree: xr.DataTree, name: str) -> list[Entry]:
+    """One for each unit."""
+    loo, runs = pointwise_loo(tree), provenance(tree).runs
+    if not np.isfinite(loo["elpd"]).all():
+        problem = f"{result_name(tree)} has log likelihoods that are not finite."
+        raise InputError(problem, "Check it with `cellgrow diagnose`, and fit it again.")
+    errors = {label: abs(getattr(tried[-1], "level_error", None) or 0) for label, tried in runs.items()}
+    return [
+        Entry(name, _law(tree), _settings(tree), loo.iloc[unit.events], errors.get(unit.name, 0))
+        for unit in fitted_conditions(tree)
+    ]
+
+
+def _over_replicates(verdict: str, sentence: str, own_verdicts: list[str]) -> tuple[str, str]:
+    """The verdict on all events together, checked against each replicate's own."""
+    count, wins = len(own_verdicts), Counter(found for found in own_verdicts if found != UNDECIDED)
+    holds = wins.pop(verdict, 0)
+    others = "".join(f"; {law} wins in {n} of {count} replicates" for law, n in wins.items())
+    if verdict == UNDECIDED:
+        return verdict, sentence + others
+    sentence += f", which holds in {holds} of {count} replicates{others}"
+    if wins and max(wins.values()) >= holds:
+        return UNDECIDED, f"{sentence}, so the replicates disagree"
+    return verdict, sentence
+
+
+def _gammas(trees: list[xr.DataTree], names: list[str]) -> dict[str, dict[str, Any]]:
+    """By condition, from the first result of the flexible law."""
+    tree = next((tree for tree in trees if _law(tree) == "flexible"), None)
+    if tree is None:
+        return {}
+    shape, found = gamma(tree), {}
+    for name, own_name in zip(names, design(tree).conditions, strict=True):
+        limits = shape.limits(own_name)
+        excludes = [law for law, value in _GAMMA_OF.items() if not limits["low"] <= value <= limits["high"]]
+        found[name] = limits | {"excludes": excludes}
+    return found
+
+
+def _shape_sentences(trees: list[xr.DataTree]) -> dict[str, str]:
+    return {}
+
+
+def _law(tree: xr.DataTree) -> str:
+    """A user's own program need not follow the law that it was copied from."""
+    return tree.attrs.get("program") or tree.attrs["law"]
 
 
 def _refuse_unlike(trees: list[xr.DataTree]) -> None:
@@ -137,76 +198,19 @@ def _refuse_unlike(trees: list[xr.DataTree]) -> None:
 
 def _settings(tree: xr.DataTree) -> str:
     growth = provenance(tree).config["growth"]
-    return f"{growth['noise']} noise, {growth['noise_scale']} scale" + ", no population" * (
-        not growth["population"]
-    )
+    settings = f"{growth['noise']} noise, {growth['noise_scale']} scale"
+    return settings if growth["population"] else f"{settings}, no population"
 
 
 def _names(trees: list[xr.DataTree]) -> list[str]:
     """The plainest names that tell the results apart."""
-    laws = [tree.attrs["law"] for tree in trees]
+    laws = [_law(tree) for tree in trees]
     noises = [f"{provenance(tree).config['growth']['noise']} noise" for tree in trees]
     options = [laws] + [
         [f"{law} ({detail})" for law, detail in zip(laws, details, strict=True)]
         for details in (noises, map(_settings, trees), map(result_name, trees), range(1, len(trees) + 1))
     ]
     return next(names for names in options if len(set(names)) == len(trees))
-
-
-def _standard_error(values: np.ndarray) -> float:
-    return float(np.sqrt(len(values) * values.var()))
-
-
-def _rows(entries: list[_Entry]) -> list[dict[str, Any]]:
-    best_at = np.bincount(np.argmax([entry.elpd for entry in entries], axis=0), minlength=len(entries))
-    return [
-        {
-            "law": entry.name,
-            "elpd": entry.elpd.sum(),
-            "difference": (entry.elpd - entries[0].elpd).sum(),
-            "se": _standard_error(entry.elpd - entries[0].elpd),
-            "events_favouring": count,
-            "max_pareto_k": entry.loo["pareto_k"].max(),
-            "unreliable": (~entry.loo["reliable"]).sum(),
-        }
-        for entry, count in zip(entries, best_at, strict=True)
-    ]
-
-
-def _finalists(entries: list[_Entry]) -> tuple[_Entry, _Entry]:
-    """The best pair that asks the plainest question: two fixed laws, and alike in all else, if there are."""
-    pairs = [(ahead, behind) for i, ahead in enumerate(entries) for behind in entries[i + 1 :]]
-    return min(
-        pairs,
-        key=lambda pair: (
-            pair[0].law == pair[1].law,
-            any(entry.gamma is not None for entry in pair),
-            pair[0].settings != pair[1].settings,
-        ),
-    )
-
-
-def _contest(entries: list[_Entry]) -> tuple[str, str]:
-    """The verdict, and its sentence without the full stop."""
-    ahead, behind = _finalists(entries)
-    lead, reliable = ahead.elpd - behind.elpd, (ahead.loo["reliable"] & behind.loo["reliable"]).to_numpy()
-    evidence = f"{lead.sum():,.1f} ± {_standard_error(lead):,.1f} in elpd"
-    unclear = f"The data cannot tell {ahead.name} from {behind.name}"
-    if len(lead) < FEWEST_EVENTS:
-        return UNDECIDED, f"{unclear}: that takes at least {FEWEST_EVENTS} events"
-    if not clear_lead(lead):
-        return UNDECIDED, f"{unclear} (the lead is only {evidence})"
-    if not clear_lead(lead[reliable]):
-        return UNDECIDED, f"{unclear}: the lead of {evidence} rests on events whose Pareto k is too high"
-    sentence = (
-        f"The data favour {ahead.name} over {behind.name} "
-        f"(by {evidence}, and in {(lead > 0).sum():,} of {len(lead):,} events)"
-    )
-    if ahead.law == behind.law:
-        return UNDECIDED, f"{sentence}, which says nothing about the law"
-    if ahead.settings != behind.settings:
-        return UNDECIDED, f"{sentence}, but their other settings differ too, so the law may not be the cause"
-    return ahead.law, sentence
 
 
 def _gamma_in_words(estimate: float, low: float, high: float, excludes: list[str]) -> str:
@@ -221,12 +225,3 @@ def _gamma_in_words(estimate: float, low: float, high: float, excludes: list[str
     if max(high - _GAMMA_OF[nearest], _GAMMA_OF[nearest] - low) < _CLOSE_GAMMA:
         shape += f", though close to {nearest}"
     return f"but {gamma} excludes both laws: growth is {shape}"
-
-
-def _doubts(entries: list[_Entry]) -> list[str]:
-    every = pd.concat([entry.loo for entry in entries])
-    events = every[~every["reliable"]].sort_values("pareto_k", ascending=False)["event"].unique()
-    if not len(events):
-        return []
-    named = ", ".join(events[:3]) + (f" and {len(events) - 3:,} more" if len(events) > 3 else "")
-    return [f"Pareto k is too high to trust the elpd of {named}. A verdict must hold with and without them."]

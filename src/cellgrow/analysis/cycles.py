@@ -8,12 +8,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import ndtri
 
+from cellgrow.analysis.censoring import cut_off
 from cellgrow.errors import InputError
 from cellgrow.files import replacing
 from cellgrow.models.growth.series import Series
 from cellgrow.models.laws import LAWS
-from cellgrow.results.reader import FittedCondition, cautions, fitted_conditions, one_result, slabs
+from cellgrow.results.findings import Findings
+from cellgrow.results.reader import (
+    FittedCondition,
+    cautions,
+    design,
+    event_columns,
+    fitted_conditions,
+    one_result,
+    slabs,
+)
 from cellgrow.results.spreadsheet import as_csv
 from cellgrow.results.store import Result
 
@@ -28,6 +39,7 @@ COLUMNS = (
     *(measure + ending for measure in MEASURES for ending in ("", "_se")),
     *(name + ending for name in ("a0", "k") for ending in ("", "_low", "_high")),
     "simulated",
+    *("replicate", "generation", "rate", "rate_low", "rate_high"),
 )
 
 _END_SHARE = 1 / 6
@@ -35,39 +47,79 @@ _LONGEST_GAP = 6  # frames; beyond it, mother and daughter are not timed by one 
 _POOLED_FREEDOM = 4  # the weight of the condition's noise in an event's standard errors
 
 
-def event_table(result: Result) -> pd.DataFrame:
-    """One row per fitted event; `attrs["units"]` has the columns' units. What was not seen is NaN."""
+def event_table(result: Result) -> Findings:
+    """One row per fitted event: its labels, what was measured in it, and the models' estimates for it.
+
+    Parameters
+    ----------
+    result : path or DataTree
+        One growth result.
+
+    Returns
+    -------
+    Findings
+        `rate` is the cycle's mean relative rate: the rate model's, or else as measured. `a0` and `k` are the
+        law's. The data's other columns come last. What was not seen is NaN. `attrs["units"]` has the units.
+
+    Examples
+    --------
+    >>> events = cellgrow.event_table("results/cells_exponential.nc")
+    >>> events.groupby("generation")["rate"].mean()
+    """
     tree = one_result(result, "growth events")
-    constant = tree["constant_data"].dataset
-    table = pd.concat([measure_cycles(c) for c in fitted_conditions(tree)], ignore_index=True)
-    labels = constant["event"].values
-    table["event"], table["mother"] = labels, np.append(labels, "")[constant["mother"].values]
-    for level in ("cell", "condition"):
-        table[level] = constant[level].values[constant[f"event_{level}"].values]
+    constant, posterior = tree["constant_data"].dataset, tree["posterior"].dataset
+    parts = []
+    for unit, condition in zip(design(tree).units, fitted_conditions(tree), strict=True):
+        events = measure_cycles(condition).assign(condition=unit.condition, replicate=unit.replicate)
+        events[["rate", "rate_low", "rate_high"]] = _rates_with_limits(condition, events)
+        parts.append(events)
+    table = pd.concat(parts, ignore_index=True)
+    labels, mother = constant["event"].values, constant["mother"].values
+    table["event"], table["mother"] = labels, np.append(labels, "")[mother]
+    table["cell"] = constant["cell"].values[constant["event_cell"].values]
+    table["generation"] = constant["generation"].values if "generation" in constant else _generations(mother)
+    units = measure_units(tree)
+    units |= {"start_time": units["cycle_time"], "rate": units["relative_rate"]}
     for name in ("a0", "k"):
-        parts = [_mean_and_limits(slab) for slab in slabs(tree["posterior"].dataset[name])]
-        table[[name, f"{name}_low", f"{name}_high"]] = np.vstack(parts)
-    table = table.assign(simulated=bool(tree.attrs["simulated"]))[list(COLUMNS)]
-    units = measure_units(tree) | {
-        name: tree["posterior"].dataset[name].attrs["unit"] for name in ("a0", "k")
+        if name in posterior:  # a user's own program need not have them
+            limits = [_mean_and_limits(slab) for slab in slabs(posterior[name])]
+            table[[name, f"{name}_low", f"{name}_high"]] = np.vstack(limits)
+            units[name] = posterior[name].attrs.get("unit", "")
+    table = table.assign(simulated=bool(tree.attrs["simulated"])).reindex(columns=list(COLUMNS))
+    own_columns = {
+        name if name not in COLUMNS else f"{name} in the data": values
+        for name, values in event_columns(tree).items()
     }
-    units["start_time"] = units["cycle_time"]
-    table.attrs = {
-        "notes": [*cautions(tree), CONVENTIONS],
-        "units": {name: units.get(re.sub("_(se|low|high)$", "", name), "") for name in COLUMNS},
-    }
-    return table
+    return Findings.of(
+        pd.concat([table, pd.DataFrame(own_columns, index=table.index)], axis=1),
+        [*cautions(tree), CONVENTIONS],
+        units={name: units.get(re.sub("_(se|low|high)$", "", name), "") for name in COLUMNS},
+    )
+
+
+def _rates_with_limits(condition: FittedCondition, events: pd.DataFrame) -> np.ndarray:
+    rate, margin = events["relative_rate"], ndtri(0.975) * events["relative_rate_se"]
+    return np.column_stack([rate, rate - margin, rate + margin])
+
+
+def _generations(mother: np.ndarray) -> np.ndarray:
+    """How many fitted ancestors each event has, for results that do not store it."""
+    generation, ancestor = np.zeros(len(mother), int), mother
+    while (known := ancestor >= 0).any():
+        generation += known
+        ancestor = np.where(known, mother[ancestor], -1)
+    return generation
 
 
 def export_events(result: Result, path: str | PathLike[str]) -> None:
     """Write `event_table` as CSV, with units in the header. Only an earlier export is replaced."""
     path = Path(path)
-    if path.exists() and not _replaceable(path):
+    table = event_table(result)
+    if path.exists() and not _replaceable(path, list(table.columns)):
         raise InputError(
             f"{path} exists, and is not a table of events as cellgrow wrote it, so it was left alone.",
             "Choose another name, or move it away.",
         )
-    table = event_table(result)
     header = {name: f"{name} ({unit})" for name, unit in table.attrs["units"].items() if unit}
     with replacing(path) as partial:
         # The byte order mark is what makes Excel read µ.
@@ -81,7 +133,10 @@ def measure_units(tree: xr.DataTree) -> dict[str, str]:
 
 
 def measure_cycles(condition: FittedCondition) -> pd.DataFrame:
-    """Per event, each measure with its `_se`, and its error variance `_noise`: rougher, but unbiased."""
+    """Per event, each measure with its `_se`, and its error variance `_noise`: rougher, but unbiased.
+
+    `cut_off_age` is the age at which the end of the film cut a cycle off, and NaN for the others.
+    """
     series, born, divided = condition.series, condition.series.born, condition.constant("divided")
     start = condition.tree["constant_data"].dataset["time"].values[condition.rows][series.first]
     mother = condition.constant("mother") - condition.events.start
@@ -119,7 +174,16 @@ def measure_cycles(condition: FittedCondition) -> pd.DataFrame:
         )
         columns = {name: value, f"{name}_noise": noise, f"{name}_se": np.sqrt(steadier)}
         table |= {key: np.where(seen, values, np.nan) for key, values in columns.items()}
-    return pd.DataFrame(table)
+    events = pd.DataFrame(table)
+    events["cut_off_age"] = np.where(
+        cut_off(events, start + series.duration, condition.files, series.interval), span, np.nan
+    )
+    return events
+
+
+def measured(cycles: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A measure's values, their error variances and their cells."""
+    return cycles[name].to_numpy(), cycles[f"{name}_noise"].to_numpy(), cycles["cell"].to_numpy()
 
 
 class _EndLine:
@@ -169,9 +233,13 @@ def _mean_and_limits(draws: np.ndarray) -> np.ndarray:
     return np.column_stack([draws.mean(axis=1, dtype=float), np.sort(draws, axis=1)[:, ranks]])
 
 
-def _replaceable(path: Path) -> bool:
+def _replaceable(path: Path, columns: list[str]) -> bool:
+    """Whether the file is empty, or an export to which nobody has added a column."""
     if not path.is_file():
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(10_000)
-    return not header or tuple(name.partition(" (")[0] for name in next(csv.reader([header]))) == COLUMNS
+        header = next(csv.reader([file.readline(100_000)]))
+    theirs, ours = (
+        [name.removeprefix("'").partition(" (")[0] for name in names] for names in (header, columns)
+    )
+    return not header or ("simulated" in theirs and theirs == ours[: len(theirs)])

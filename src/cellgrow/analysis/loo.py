@@ -1,19 +1,38 @@
-"""PSIS-LOO for all events at once. ArviZ's loop gives the same, far more slowly."""
+"""PSIS-LOO (Vehtari et al. 2024, JMLR 25:72) for all events at once. ArviZ's loop gives the same, slowly."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cellgrow.errors import InputError
 from cellgrow.inference.mixing import mixing
-from cellgrow.results.reader import one_result, slabs
+from cellgrow.results.reader import one_result, result_name, slabs
 from cellgrow.results.store import Result
 
 _ELEMENTS_FOR_EFFICIENCY = 32  # of each variable; the efficiency only sets the tail's length
 
 
 def pointwise_loo(result: Result) -> pd.DataFrame:
-    """Per event: condition, elpd when it is left out, pareto_k, and whether that k makes it reliable."""
+    """How well each event is predicted when it is left out of the fit.
+
+    Parameters
+    ----------
+    result : path or DataTree
+        One growth result.
+
+    Returns
+    -------
+    DataFrame
+        Per event: `condition` (with its replicate), `elpd`, `pareto_k`, and whether that k is `reliable`.
+
+    Examples
+    --------
+    >>> cellgrow.pointwise_loo("results/cells_linear.nc").nsmallest(5, "elpd")
+    """
     tree = one_result(result, "growth events to leave out")
+    if "log_likelihood" not in tree.children:
+        problem = f"{result_name(tree)} has no log likelihood for each event: its program gives none."
+        raise InputError(problem, "Leaving events out needs a result of a built-in law.")
     constant, log_likelihood = tree["constant_data"].dataset, tree["log_likelihood"].dataset["size"]
     efficiency = relative_efficiency(tree)
     elpd, pareto_k = np.hstack([psis_loo(slab, efficiency) for slab in slabs(log_likelihood)])
@@ -35,6 +54,8 @@ def relative_efficiency(tree: xr.DataTree) -> float:
     n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
     ess, counts = [], []
     for values in posterior.data_vars.values():
+        if values.ndim > 3:  # a matrix that a user's own program adds
+            continue
         some = values.values[..., None] if values.ndim == 2 else values[..., :_ELEMENTS_FOR_EFFICIENCY].values
         ess.append(np.nan_to_num(mixing(some)[1], nan=n_draws).mean())
         counts.append(values.size)

@@ -41,12 +41,16 @@ def jackknife(
     return Interval(estimate, estimate - margin, estimate + margin)
 
 
-def mean(x: np.ndarray, cell: np.ndarray) -> Interval:
-    return jackknife(lambda x: x, [x], cell)
+def mean(x: np.ndarray, cell: np.ndarray, weights: np.ndarray | None = None) -> Interval:
+    weights = np.ones(len(x)) if weights is None else weights
+    return jackknife(lambda w, x: x / w, [weights, weights * x], cell)
 
 
-def coefficient_of_variation(x: np.ndarray, noise: np.ndarray, cell: np.ndarray) -> Interval:
-    squared = jackknife(lambda x, xx: xx / x**2 - 1, [x, x * x - noise], cell)
+def coefficient_of_variation(
+    x: np.ndarray, noise: np.ndarray, cell: np.ndarray, weights: np.ndarray
+) -> Interval:
+    terms = [weights, weights * x, weights * (x * x - noise)]
+    squared = jackknife(lambda w, x, xx: w * xx / x**2 - 1, terms, cell)
     return Interval(*np.sqrt(np.maximum(squared, 0) * len(x) / (len(x) - 1)).tolist())
 
 

@@ -1,73 +1,164 @@
 """Cell cycles per condition: their sizes and times, size control, and inheritance."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from cellgrow.analysis import moments
-from cellgrow.analysis.cycles import CONVENTIONS, MEASURES, measure_cycles, measure_units
-from cellgrow.results.reader import about, cautions, fitted_conditions, one_result
+from cellgrow.analysis import moments, size_control
+from cellgrow.analysis.censoring import censoring_weights, share_beyond_view
+from cellgrow.analysis.cycles import CONVENTIONS, MEASURES, measure_cycles, measure_units, measured
+from cellgrow.analysis.hidden_replicates import unnamed_replicates
+from cellgrow.analysis.replicates import draws_with_limits, interval, pool
+from cellgrow.analysis.size_control import FEWEST_FOR_SLOPES, SIZE_CONTROL, THROUGH_MOTHERS
+from cellgrow.results.findings import Findings
+from cellgrow.results.reader import Design, Unit, about, cautions, design, fitted_conditions, one_result
 from cellgrow.results.store import Result
 
 FEWEST_FOR_MEANS = 3
-FEWEST_FOR_SLOPES = 10
-SIZE_CONTROL = "size control slope"
-DIRECT_SLOPE = "the same without the mothers' sizes"
+ESTIMATE, CV = ("estimate", "low", "high"), ("cv", "cv_low", "cv_high")
 
-_COLUMNS = [
-    "condition",
-    "kind",
-    "quantity",
-    "estimate",
-    "low",
-    "high",
-    "unit",
-    "cv",
-    "cv_low",
-    "cv_high",
-    "n",
-]
-_STRATEGIES = ("a sizer (0)", "an adder (1)", "a timer (2)")
-_CLOSE_SLOPE = 0.15
-_LEAST_EXPLAINED = 0.25  # so that the instrument at most doubles the interval
-_LEAST_INSTRUMENT_F = 30  # a weaker instrument gives a biased slope with wrong limits
+_COLUMNS = ["condition", "kind", "quantity", *ESTIMATE, "unit", *CV, "n"]
+_BOUNDS = {"inheritance": (-1, 1), "between cells": (0, 1)}
 _INHERITED = ("relative_rate", "absolute_rate", "cycle_time")
+_NOTABLE_SHARE = 0.05  # of cycles that outlast the longest complete one
 _METHOD = (
-    "Only complete cycles count. CVs, slopes and correlations are corrected for frame-to-frame noise and "
-    "for the frame interval. Slopes and correlations set outliers aside; n is what remains."
+    "Means and CVs are of complete cycles, weighted to stand also for those that the film cut off. CVs, "
+    "slopes and correlations are corrected for frame-to-frame noise and for the frame interval. Slopes and "
+    "correlations set outliers aside; n is what remains."
 )
+_WITHIN_REPLICATES = "Each is taken within a replicate, and its interval includes the variation between them."
 
 type Row = dict[str, Any]
 
 
-def physiology(result: Result) -> pd.DataFrame:
-    """One row per condition and quantity, with 95% limits. The notes say why any is absent.
+@dataclass(frozen=True)
+class UnitCycles:
+    """What was measured in one condition of one replicate."""
 
-    `kind` is "mean" (these have a CV too), "size control", "inheritance" or "between cells".
-    `attrs["sentences"]` says, by condition, what the slope means.
+    unit: Unit
+    events: pd.DataFrame  # from `measure_cycles`
+    rows: list[Row]
+    sentences: list[str]  # the first is on size control
+
+
+def physiology(result: Result) -> Findings:
+    """Sizes and times of the cell cycle, size control and inheritance, measured with no growth law.
+
+    Parameters
+    ----------
+    result : path or DataTree
+        One growth result.
+
+    Returns
+    -------
+    Findings
+        One row per condition and quantity, with 95% limits; the notes say why any is absent. `kind` is
+        "mean" (these have a CV too), "size control", "inheritance" or "between cells". `attrs["sentences"]`
+        says, by condition, what the slope means. With replicates, the table "By replicate" has each one's.
+
+    Examples
+    --------
+    >>> cellgrow.physiology("results/cells_exponential.nc").query("quantity == 'cycle time'")
     """
     tree = one_result(result, "cell cycles")
-    conditions, units = fitted_conditions(tree), measure_units(tree)
-    rows, notes, sentences = [], [], {}
-    for condition in conditions:
-        found, said = cycle_statistics(measure_cycles(condition), units)
-        rows += [{"condition": condition.name} | row for row in found]
-        notes += [about(condition.name, len(conditions), sentence) for sentence in said]
-        sentences[condition.name] = said[0]
-    frame = pd.DataFrame(rows, columns=_COLUMNS)
-    notes += [CONVENTIONS, _METHOD] if rows else []
-    frame.attrs = {"notes": cautions(tree) + notes, "sentences": sentences}
-    return frame
+    return pooled_physiology(tree, cycles_by_unit(tree))
+
+
+def cycles_by_unit(tree: xr.DataTree) -> list[UnitCycles]:
+    found = []
+    for unit, condition in zip(design(tree).units, fitted_conditions(tree), strict=True):
+        events = measure_cycles(condition)
+        found.append(UnitCycles(unit, events, *cycle_statistics(events, measure_units(tree))))
+    return found
+
+
+def pooled_physiology(tree: xr.DataTree, by_unit: list[UnitCycles]) -> Findings:
+    layout = design(tree)
+    own_rows = [
+        {"condition": cycles.unit.condition, "replicate": cycles.unit.replicate} | row
+        for cycles in by_unit
+        for row in cycles.rows
+    ]
+    rows = _pooled_rows(layout, by_unit) if layout.replicated else own_rows
+    sentences, notes = {}, unnamed_replicates(tree, [cycles.events for cycles in by_unit])
+    for name in layout.conditions:
+        units = [cycles for cycles in by_unit if cycles.unit.condition == name]
+        sentences[name] = units[0].sentences[0]
+        if layout.replicated:
+            own = [row for row in rows if row["condition"] == name]
+            sentences[name] = _size_control_over_replicates(own, units) or sentences[name]
+        notes.append(about(name, len(layout.conditions), sentences[name]))
+        notes += [about(c.unit.label, len(by_unit), said) for c in units for said in c.sentences[1:]]
+    if rows:
+        notes += [CONVENTIONS, f"{_METHOD} {_WITHIN_REPLICATES}" if layout.replicated else _METHOD]
+    return Findings.of(
+        pd.DataFrame(rows, columns=_COLUMNS),
+        cautions(tree) + notes,
+        {"By replicate": own_rows} if layout.replicated else {},
+        sentences=sentences,
+    )
+
+
+def unit_draws(by_unit: list[UnitCycles], quantity: str, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """By unit, draws that have the limits of its row for the quantity. `columns` is ESTIMATE or CV."""
+    return {
+        cycles.unit.label: draws_with_limits(moments.Interval(*(row[name] for name in columns)), position)
+        for position, cycles in enumerate(by_unit)
+        for row in cycles.rows
+        if row["quantity"] == quantity and columns[0] in row
+    }
+
+
+def _pooled_rows(layout: Design, by_unit: list[UnitCycles]) -> list[Row]:
+    rows: dict[str, dict[str, Row]] = {name: {} for name in layout.conditions}
+    for cycles in by_unit:
+        for row in cycles.rows:
+            start = {"condition": cycles.unit.condition, **row, "n": 0}
+            rows[cycles.unit.condition].setdefault(row["quantity"], start)["n"] += row["n"]
+    kinds = {row["quantity"]: row["kind"] for cycles in by_unit for row in cycles.rows}
+    for quantity, kind in kinds.items():
+        for columns in (ESTIMATE, CV):
+            pooled = pool(layout, unit_draws(by_unit, quantity, columns), positive=kind == "mean")
+            bounds = (0, np.inf) if columns is CV else _BOUNDS.get(kind, (-np.inf, np.inf))
+            for name, draws in pooled.draws.items():
+                rows[name][quantity] |= zip(columns, interval(np.clip(draws, *bounds)).values(), strict=True)
+    return [row for of_condition in rows.values() for row in of_condition.values()]
+
+
+def _size_control_over_replicates(rows: list[Row], units: list[UnitCycles]) -> str:
+    count = sum(any(row["quantity"] == SIZE_CONTROL for row in cycles.rows) for cycles in units)
+    if not count:
+        return ""
+    complete = sum(cycles.events["complete"].sum() for cycles in units)
+    replicates = f"{count} replicates" if count > 1 else "one replicate"
+    return _size_control_in_words(rows, f"{complete:,} complete cycles, in {replicates}")
+
+
+def _size_control_in_words(rows: list[Row], out_of: str) -> str:
+    limits = {row["quantity"]: moments.Interval(*(row[name] for name in ESTIMATE)) for row in rows}
+    used = next(row["n"] for row in rows if row["quantity"] == SIZE_CONTROL)
+    return size_control.in_words(limits[SIZE_CONTROL], limits.get(THROUGH_MOTHERS), f"{used:,} of {out_of}")
 
 
 def cycle_statistics(events: pd.DataFrame, units: dict[str, str]) -> tuple[list[Row], list[str]]:
-    """Rows and sentences from one condition's `measure_cycles`. The first sentence is on size control."""
+    """Rows and sentences from one unit's `measure_cycles`. The first sentence is on size control."""
     events = events.assign(mother_size=events["division_size"].reindex(events["mother"]).to_numpy())
     cycles = events.dropna(subset=list(MEASURES))
-    lost = events["complete"].sum() - len(cycles)
-    said = [f"Complete cycles left out for an end size of zero or less: {lost:,}."] * bool(lost)
-    rows = [_mean(cycles, name, units[name]) for name in MEASURES] if len(cycles) >= FEWEST_FOR_MEANS else []
+    rows, said = [], []
+    if lost := events["complete"].sum() - len(cycles):
+        said.append(f"Complete cycles left out for an end size of zero or less: {lost:,}.")
+    if len(cycles) >= FEWEST_FOR_MEANS:
+        times, cut_off = cycles["cycle_time"].to_numpy(), events["cut_off_age"].dropna().to_numpy()
+        weights = censoring_weights(times, cut_off)
+        rows = [_mean(cycles, name, units[name], weights) for name in MEASURES]
+        if (beyond := share_beyond_view(times, cut_off)) > _NOTABLE_SHARE:
+            said.append(
+                f"About {beyond:.0%} of cycles outlast the longest that was filmed whole ({times.max():.3g} "
+                f"{units['cycle_time'] or 'time units'}), or never end. Cycle time is that of the others."
+            )
     if len(cycles) < FEWEST_FOR_SLOPES:
         return rows, [
             f"Too few complete cycles ({len(cycles)} of {len(events):,} events): means of sizes and times "
@@ -75,85 +166,30 @@ def cycle_statistics(events: pd.DataFrame, units: dict[str, str]) -> tuple[list[
             *said,
         ]
     with np.errstate(invalid="ignore", divide="ignore"):  # what comes out undefined is not reported
-        control, sentence = _size_control(cycles)
+        if not (sentence := size_control.why_no_slope(cycles)):
+            rows += [
+                _row("size control", name, *found) for name, found in size_control.slopes(cycles).items()
+            ]
+            sentence = _size_control_in_words(rows, f"{len(cycles):,} complete cycles")
         inherited, notes = _inheritance(cycles)
-        return rows + control + inherited + _between_cells(cycles), [sentence, *notes, *said]
+        return rows + inherited + _between_cells(cycles), [sentence, *notes, *said]
 
 
-def _row(kind: str, quantity: str, interval: moments.Interval, n: int, unit: str = "") -> Row:
-    return {"kind": kind, "quantity": quantity.replace("_", " "), **interval._asdict(), "unit": unit, "n": n}
-
-
-def _measured(cycles: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A measure's values, their error variances and their cells."""
-    return cycles[name].to_numpy(), cycles[f"{name}_noise"].to_numpy(), cycles["cell"].to_numpy()
+def _row(kind: str, quantity: str, limits: moments.Interval, n: int, unit: str = "") -> Row:
+    return {"kind": kind, "quantity": quantity.replace("_", " "), **limits._asdict(), "unit": unit, "n": n}
 
 
 def _ordinary(cycles: pd.DataFrame, name: str) -> pd.DataFrame:
-    values, noise, _ = _measured(cycles, name)
+    values, noise, _ = measured(cycles, name)
     return cycles[moments.ordinary(values, least_sd=2 * np.sqrt(np.median(noise)))]
 
 
-def _mean(cycles: pd.DataFrame, name: str, unit: str) -> Row:
-    values, noise, cell = _measured(cycles, name)
-    row = _row("mean", name, moments.mean(values, cell), len(cycles), unit)
+def _mean(cycles: pd.DataFrame, name: str, unit: str, weights: np.ndarray) -> Row:
+    values, noise, cell = measured(cycles, name)
+    row = _row("mean", name, moments.mean(values, cell, weights), len(cycles), unit)
     if row["low"] > 0:
-        row |= zip(
-            ("cv", "cv_low", "cv_high"), moments.coefficient_of_variation(values, noise, cell), strict=True
-        )
+        row |= zip(CV, moments.coefficient_of_variation(values, noise, cell, weights), strict=True)
     return row
-
-
-def _size_control(cycles: pd.DataFrame) -> tuple[list[Row], str]:
-    kept = _near_line(cycles, "birth_size", "division_size")
-    birth, noise, cell = _measured(kept, "birth_size")
-    if not moments.resolved(birth, noise):
-        return [], "Size control cannot be told: birth size does not clearly vary by more than its error."
-    if moments.mean(kept["added_size"].to_numpy(), cell).low <= 0:
-        return [], "Size control cannot be told: the cells do not clearly grow."
-    slope = moments.slope(birth, kept["division_size"].to_numpy(), noise, cell)
-    rows = [_row("size control", SIZE_CONTROL, slope, len(kept))]
-    method = "Errors in size that last for many frames would flatten it."
-    if len(linked := _predicted_by_mothers(kept)):
-        z, x, y = linked[["mother_size", "birth_size", "division_size"]].to_numpy().T
-        slope = moments.slope_through(z, x, y, linked["cell"].to_numpy())
-        rows = [_row("size control", SIZE_CONTROL, slope, len(linked)), rows[0] | {"quantity": DIRECT_SLOPE}]
-        method = "The mothers' sizes were used to free it of errors that last for many frames."
-    sentence = (
-        f"The slope of division size on birth size is {slope.estimate:.2f} ({slope.low:.2f} to "
-        f"{slope.high:.2f}), {_strategy(slope)}. It rests on {rows[0]['n']:,} of {len(cycles):,} complete "
-        f"cycles. {method}"
-    )
-    return rows, sentence
-
-
-def _predicted_by_mothers(cycles: pd.DataFrame) -> pd.DataFrame:
-    """The cycles whose mother's size can be the instrument for birth size; none if it would be a weak one.
-
-    An event's own rows cannot tell a lasting error from real size, but its mother's rows do not share it.
-    """
-    linked = cycles.dropna(subset="mother_size")
-    if len(linked) < max(FEWEST_FOR_SLOPES, len(cycles) / 2):
-        return linked[:0]
-    linked = _near_line(linked, "mother_size", "birth_size")
-    explained = linked["mother_size"].corr(linked["birth_size"]) ** 2
-    clear = (len(linked) - 2) * explained > _LEAST_INSTRUMENT_F * (1 - explained)
-    return linked if clear and explained > _LEAST_EXPLAINED else linked[:0]
-
-
-def _near_line(cycles: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
-    return cycles[moments.near_line(cycles[x].to_numpy(), cycles[y].to_numpy())]
-
-
-def _strategy(slope: moments.Interval) -> str:
-    if allowed := [name for value, name in enumerate(_STRATEGIES) if slope.low <= value <= slope.high]:
-        return f"which fits {' or '.join(allowed)}"
-    nearest = int(np.clip(round(slope.estimate), 0, 2))
-    if abs(slope.estimate - nearest) < _CLOSE_SLOPE:
-        return f"close to {_STRATEGIES[nearest]}"
-    if 0 < slope.estimate < 2:
-        return f"between {' and '.join(_STRATEGIES[int(slope.estimate) :][:2])}"
-    return f"beyond {_STRATEGIES[nearest]}"
 
 
 def _inheritance(cycles: pd.DataFrame) -> tuple[list[Row], list[str]]:
@@ -167,14 +203,14 @@ def _inheritance(cycles: pd.DataFrame) -> tuple[list[Row], list[str]]:
         kept = _ordinary(cycles, name)
         daughters = kept[kept["mother"].isin(kept.index)]
         (x, x_noise, _), (y, y_noise, cell) = (
-            _measured(side, name) for side in (kept.loc[daughters["mother"]], daughters)
+            measured(side, name) for side in (kept.loc[daughters["mother"]], daughters)
         )
         if moments.resolved(x, x_noise) and moments.resolved(y, y_noise):
             # A division that is timed late lengthens the mother's cycle and shortens the daughter's.
-            shared = -daughters["birth_time_noise"].to_numpy() * (name == "cycle_time")
-            interval = moments.correlation(x, y, (x_noise, y_noise, shared), cell)
-            if np.isfinite(interval).all():
-                rows.append(_row("inheritance", f"mother-daughter correlation of {name}", interval, len(x)))
+            shared = -daughters["birth_time_noise"].to_numpy() if name == "cycle_time" else np.zeros(len(x))
+            limits = moments.correlation(x, y, (x_noise, y_noise, shared), cell)
+            if np.isfinite(limits).all():
+                rows.append(_row("inheritance", f"mother-daughter correlation of {name}", limits, len(x)))
                 continue
         notes.append(
             f"No mother-daughter correlation of {name.replace('_', ' ')}: it does not clearly vary by more "
@@ -189,7 +225,7 @@ def _between_cells(cycles: pd.DataFrame) -> list[Row]:
     for name in ("birth_size", "relative_rate"):
         kept = _ordinary(cycles, name)
         kept = kept[kept["cell"].duplicated(keep=False)]
-        values, noise, cell = _measured(kept, name)
+        values, noise, cell = measured(kept, name)
         if moments.resolved(values, noise) and moments.many_cells(cell):
             rest = (np.bincount(cell, values)[cell] - values) / (np.bincount(cell)[cell] - 1)
             share = moments.Interval(*np.clip(moments.slope(values, rest, noise, cell), 0, 1).tolist())

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from cellgrow.analysis.moments import Interval
 from cellgrow.results.reader import Design
 
 N_DRAWS = 8000
@@ -139,6 +140,13 @@ def _log_prior() -> np.ndarray:
     """The log of the prior's mass about each point of the grid. The first holds all that lies below."""
     edges = np.concatenate([[0], np.sqrt(_SPREADS[1:] * _SPREADS[:-1]), [np.inf]])
     return np.log(-np.diff(special.gammaincc(SPREAD_SHAPE, SPREAD_RATE * edges)))
+
+
+def draws_with_limits(limits: Interval, seed: int) -> np.ndarray:
+    """Draws with this median and these 95% limits, normal on each side. Units need different seeds."""
+    deviates = special.ndtri((np.arange(N_DRAWS) + 0.5) / N_DRAWS) / special.ndtri(0.975)
+    margin = np.where(deviates < 0, limits.estimate - limits.low, limits.high - limits.estimate)
+    return np.random.default_rng(seed).permutation(limits.estimate + margin * deviates)
 
 
 def interval(draws: np.ndarray) -> dict[str, float]:

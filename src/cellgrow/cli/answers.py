@@ -14,6 +14,9 @@ def declare(commands: Commands) -> None:
 
     verb(commands, compare, "RESULT...", "say which growth law the data support")
 
+    option = verb(commands, contrasts, "RESULT...", "print differences and ratios between conditions")
+    option("--reference", metavar="CONDITION", help="set the others against this one (default: every pair)")
+
 
 def summary(args: Namespace) -> int:
     show(cellgrow.summary(args.result, events=args.events), args.json)
@@ -22,4 +25,9 @@ def summary(args: Namespace) -> int:
 
 def compare(args: Namespace) -> int:
     show(cellgrow.compare(args.result), args.json)
+    return 0
+
+
+def contrasts(args: Namespace) -> int:
+    show(cellgrow.contrasts(args.result, reference=args.reference), args.json)
     return 0

@@ -64,6 +64,13 @@ class FittedCondition:
         """Its events' values of a variable in constant_data."""
         return self.tree["constant_data"].dataset[name].values[self.events]
 
+    @property
+    def files(self) -> np.ndarray:
+        """The file that each of its events was read from; blank where the result does not say."""
+        if "event_file" not in self.tree["constant_data"].dataset:
+            return np.full(self.series.n_events, "")
+        return self.constant("event_file")
+
     def draws(self, name: str) -> np.ndarray:
         """A parameter of the whole condition; zero where the model lacks it."""
         posterior = self.tree["posterior"].dataset
@@ -114,6 +121,25 @@ def one_result(result: Result, growth_only: str = "") -> xr.DataTree:
             "`cellgrow summary` alone gives its estimates, and compares its groups.",
         )
     return tree
+
+
+def any_law(results: Result | Iterable[Result]) -> xr.DataTree:
+    """One result, for an answer that is the same under every law that was fitted to the same data."""
+    first, *others = trees = [one_result(tree) for tree in open_results(results)]
+    for other in others:
+        sizes = (tree["observed_data"].dataset["size"].values for tree in (first, other))
+        if not np.array_equal(*sizes) or design(first) != design(other):
+            raise InputError(
+                f"{result_name(first)} and {result_name(other)} were fitted to different data.",
+                "Give one result. To compare experiments, give each a [[data]] block in one config.",
+            )
+    return next((tree for tree in trees if tree.attrs["converged"]), first)
+
+
+def event_columns(tree: xr.DataTree) -> dict[str, np.ndarray]:
+    """The user's other columns, per event and under their own names."""
+    columns = tree["columns"].dataset.data_vars if "columns" in tree.children else {}
+    return {values.attrs.get("long_name", name): values.values for name, values in columns.items()}
 
 
 def fitted_conditions(tree: xr.DataTree) -> list[FittedCondition]:

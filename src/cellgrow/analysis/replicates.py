@@ -19,7 +19,7 @@ N_DRAWS = 8000
 # 3 to 15%. Its mass near zero keeps a t-test's power, and its tail a t-test's rate of false differences.
 SPREAD_SHAPE, SPREAD_RATE = 0.4, 3.0
 
-_SPREADS = np.geomspace(1e-5, 10, 140)
+SPREADS = np.geomspace(1e-5, 10, 140)
 _LEAST_ERROR = 1e-6
 _CLEARLY_POSITIVE = 3  # sds above zero; nearer, a log is far from normal
 
@@ -96,7 +96,7 @@ def second_stage(
     deviation = estimate - centre[condition]
 
     # The first axis runs over the grid of sd_residual. First the conditions' means are integrated out.
-    weight = 1 / (np.maximum(error, _LEAST_ERROR) ** 2 + _SPREADS[:, None] ** 2)
+    weight = 1 / (np.maximum(error, _LEAST_ERROR) ** 2 + SPREADS[:, None] ** 2)
     precision = weight @ in_condition
     mean = (weight * deviation) @ in_condition / precision
     residual = deviation - mean[:, condition]
@@ -108,13 +108,13 @@ def second_stage(
     day_precision = (weight @ on_day)[:, :, None] * np.eye(on_day.shape[1]) - overlap.mT @ share
     information, axes = np.linalg.eigh(day_precision)
     score = np.einsum("gd,gde->ge", (weight * residual) @ on_day, axes)
-    sd_days = _SPREADS if on_day.size else np.zeros(1)
+    sd_days = SPREADS if on_day.size else np.zeros(1)
     inflation = 1 + np.maximum(information, 0)[:, None, :] * sd_days[:, None] ** 2  # (grid, sd_day, day)
     variance = sd_days[:, None] ** 2 / inflation
     log_joint = (score[:, None, :] ** 2 * variance - np.log(inflation)).sum(2) / 2
-    log_joint += (log_evidence + _log_prior())[:, None]
+    log_joint += (log_evidence + log_prior())[:, None]
     if on_day.size:
-        log_joint += _log_prior()
+        log_joint += log_prior()
 
     # Each grid point is used with a deviate and its negative, which makes medians nearly exact.
     rng, half = np.random.default_rng(0), N_DRAWS // 2
@@ -133,12 +133,12 @@ def second_stage(
         here = at_residual == point
         mu[here] -= day_effects[here] @ (share[point] @ axes[point]).T
     order = rng.permutation(N_DRAWS)
-    return Posterior(mu[order].T, sd_days[at_day][order], _SPREADS[at_residual][order])
+    return Posterior(mu[order].T, sd_days[at_day][order], SPREADS[at_residual][order])
 
 
-def _log_prior() -> np.ndarray:
+def log_prior() -> np.ndarray:
     """The log of the prior's mass about each point of the grid. The first holds all that lies below."""
-    edges = np.concatenate([[0], np.sqrt(_SPREADS[1:] * _SPREADS[:-1]), [np.inf]])
+    edges = np.concatenate([[0], np.sqrt(SPREADS[1:] * SPREADS[:-1]), [np.inf]])
     return np.log(-np.diff(special.gammaincc(SPREAD_SHAPE, SPREAD_RATE * edges)))
 
 

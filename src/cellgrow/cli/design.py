@@ -1,17 +1,27 @@
 """The verbs that help to design an experiment."""
 
 import argparse
-import math
 from argparse import Namespace
+from pathlib import Path
 
 import cellgrow
-from cellgrow.cli.options import Commands, at_least, out, out_or_default, verb
+from cellgrow.cli.options import Commands, at_least, out, verb
 from cellgrow.cli.output import show
 
 
 def declare(commands: Commands) -> None:
-    option = verb(commands, simulate, "CONFIG", "write simulated data like the config's")
-    out(option, "FILE", "results/<config>_simulated.csv")
+    option = verb(commands, plan, "RESULT...", "say how many replicates and cycles would show a difference")
+    option("--effect", metavar="X", type=float, default=0.05, help="the relative difference (default: 0.05)")
+    option("--quantity", metavar="NAME", help="as `contrasts` names it (default: mean rate)")
+    option("--power", metavar="P", type=float, default=0.8, help="the chance of seeing it (default: 0.8)")
+    option("--day-cv", metavar="X", type=float, help="the CV between replicates (default: the pilot's)")
+
+    about = "write simulated data: like a config's, like a result's, or of cells that you describe"
+    command = commands.add_parser("simulate", help=about, description=about)
+    command.set_defaults(verb=simulate)
+    option = command.add_argument
+    option("config", metavar="CONFIG|RESULT", type=Path, nargs="?", help="without one, cells like E. coli")
+    out(option, "FILE", "results/<name>_simulated.csv")
     option("--law", help="the growth law to simulate")
     option("--seed", metavar="N", type=at_least(0), help="the random seed")
     option(
@@ -20,15 +30,24 @@ def declare(commands: Commands) -> None:
         type=_assignment,
         action="append",
         default=[],
-        help="fix a parameter (may be repeated)",
+        help="fix a config's parameter, or else a setting such as lineages, generations, interval or "
+        "replicates (may be repeated)",
     )
     option("--force", action="store_true", help="replace an existing file")
+    option("--json", action="store_true", help="print JSON instead of tables")
+
+
+def plan(args: Namespace) -> int:
+    table = cellgrow.plan(args.result, args.effect, args.quantity, args.power, args.day_cv)
+    show(table, args.json)
+    return 0
 
 
 def simulate(args: Namespace) -> int:
+    name = args.config.stem if args.config else "cells"
     rows = cellgrow.simulate(
         args.config,
-        out=out_or_default(args, "simulated.csv"),
+        out=args.out or Path("results", f"{name}_simulated.csv"),
         law=args.law,
         seed=args.seed,
         values=dict(args.set) or None,
@@ -38,12 +57,11 @@ def simulate(args: Namespace) -> int:
     return 0
 
 
-def _assignment(text: str) -> tuple[str, float]:
-    name, _, value = text.partition("=")
+def _assignment(text: str) -> tuple[str, float | str]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a value, such as rho=0.8")
     try:
-        number = float(value)
+        return name, float(value)
     except ValueError:
-        number = math.nan
-    if not name.strip() or not math.isfinite(number):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a number, such as rho=0.8")
-    return name.strip(), number
+        return name, value

@@ -1,68 +1,149 @@
-"""The `simulate` verb: a data set like the config's own, from parameters that are known."""
+"""The `simulate` verb: a data set like a config's or a fit's, from parameters that are known."""
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from cellgrow.config import ConfigLike, load_config, nearest_names
+from cellgrow.config import Config, ConfigLike, load_config, nearest_names
 from cellgrow.errors import InputError
-from cellgrow.files import replacing
+from cellgrow.files import origin, replacing
 from cellgrow.models.egg import EggModel
 from cellgrow.models.growth.model import HYPER, Events, Upper
 from cellgrow.models.growth.simulate import draw_parameters, draw_sizes
 from cellgrow.models.growth.specify import Condition, GrowthSpec
 from cellgrow.models.priors import Prior
+from cellgrow.results.findings import Findings
+from cellgrow.results.reader import any_law
 from cellgrow.results.spreadsheet import as_csv
 from cellgrow.workflows.jobs import plan_jobs
+from cellgrow.workflows.simulate_cells import Values, simulate_cells, simulate_clutches
 
 MARK = "# SIMULATED by cellgrow"
 _MOST_TRIES = 1000
 
 
+@dataclass(frozen=True)
+class _Simulated:
+    rows: pd.DataFrame
+    truth: list[dict]
+    about: str
+    units: dict[str, str]
+    source: Path | None = None  # the config or result that it was made from
+    inputs: tuple[Path, ...] = ()  # the data that the config reads
+
+
 def simulate(
-    config: ConfigLike,
+    config: ConfigLike | xr.DataTree | None = None,
     out: str | os.PathLike[str] | None = None,
     law: str | None = None,
     seed: int | None = None,
-    values: Mapping[str, float] | None = None,
+    values: Values | None = None,
     force: bool = False,
     table: pd.DataFrame | None = None,
-) -> pd.DataFrame:
-    """Sizes simulated at the config's own cells, events and times, and written to `out` if given.
+) -> Findings:
+    """SIMULATED data, from parameters that are known.
 
-    Parameters come from `values`, or else from their priors; `attrs["tables"]` has those used. The law is
-    the config's last unless one is named.
+    Parameters
+    ----------
+    config : path, dict, Config or DataTree, optional
+        A config gives sizes from the fitted model, at the config's own cells, events and times. A result
+        gives a new experiment with cells or eggs like its own. Nothing gives cells like E. coli.
+    out : path, optional
+        A CSV file to write. Only an earlier simulation from the same config or result is replaced.
+    law : str, optional
+        The growth law. By default a config's last, or the one nearest to a result's cells.
+    seed : int, optional
+        By default a config's own, or else 0.
+    values : dict, optional
+        With a config, the model's parameters; the rest are drawn from their priors. Otherwise settings of
+        the cells and the film, such as `lineages`, `generations`, `interval`, `replicates` or `lag`.
+    force : bool
+        Replace `out` whatever it holds.
+    table : DataFrame, optional
+        The config's data, in place of its files.
+
+    Returns
+    -------
+    Findings
+        The rows. The table "True values" has the parameters that were used.
+
+    Examples
+    --------
+    >>> cellgrow.simulate("results/pilot_exponential.nc", values={"replicates": 4, "interval": 3})
+    >>> cellgrow.simulate(values={"design": "colonies", "lineages": 5, "duration": 150, "lag": 0.5})
     """
-    config, values = load_config(config), dict(values or {})
+    values = dict(values or {})
+    if config is None or isinstance(config, xr.DataTree) or _names_a_result(config):
+        made = _like_cells(
+            config, values | ({"law": law} if law else {}), np.random.default_rng(abs(seed or 0))
+        )
+    else:
+        made = _from_model(load_config(config), table, law, seed, values)
+    notes = [f"Simulated {len(made.rows):,} rows of {made.about}."]
+    if out is not None:
+        _write(made, Path(out), force)
+        notes.append(f"Written to {out}.")
+    return Findings.of(made.rows, notes, {"True values": made.truth}, simulated=True)
+
+
+def _names_a_result(config: object) -> bool:
+    return isinstance(config, str | os.PathLike) and Path(config).suffix.lower() == ".nc"
+
+
+def _like_cells(result: Any, values: Values, rng: np.random.Generator) -> _Simulated:
+    if result is None:
+        return _Simulated(*simulate_cells(None, values, rng), "growing cells", {"time": "min", "size": "µm"})
+    fit, source = any_law(result), None if isinstance(result, xr.DataTree) else Path(result)
+    units = {name: fit.attrs.get(f"{name}_unit", "") for name in ("time", "size")}
+    if fit.attrs["model"] == "growth":
+        return _Simulated(*simulate_cells(fit, values, rng), "cells like a fit's", units, source)
+    return _Simulated(*simulate_clutches(fit, values, rng), "eggs like a fit's", units, source)
+
+
+def _from_model(
+    config: Config, table: pd.DataFrame | None, law: str | None, seed: int | None, values: Mapping[str, Any]
+) -> _Simulated:
     job = plan_jobs(config, table, [law] if law else None)[-1]
     rng = np.random.default_rng(config.sampler.seed if seed is None else abs(seed))
     if isinstance(job.model, GrowthSpec):
-        frame, truth = _growth(job.model, values, rng)
+        rows, truth = _growth(job.model, values, rng)
     else:
-        frame, truth = _eggs(job.model, values, rng)
-    about = f"{job.law} growth" if job.law else "egg areas"
-    notes = [f"Simulated {len(frame):,} rows of {about}."]
-    if out is not None:
-        path = Path(out)
-        if (
-            path.exists()
-            and not force
-            and not path.read_bytes().lstrip(b"\xef\xbb\xbf").startswith(MARK.encode())
-        ):
-            raise InputError(
-                f"{path} exists and is not simulated data.", "Choose another --out, or pass --force."
-            )
-        units = {"time": getattr(job.data, "time_unit", ""), "size": job.data.size_unit}
-        headed = frame.rename(columns={name: f"{name} ({unit})" for name, unit in units.items() if unit})
-        with replacing(path) as partial:
-            partial.write_text(f"{MARK}: {about}\n{as_csv(headed)}", encoding="utf-8")
-        notes.append(f"Written to {path}.")
-    frame.attrs = {"simulated": True, "notes": notes, "tables": {"True values": truth}}
-    return frame
+        rows, truth = _eggs(job.model, values, rng)
+    units = {"time": getattr(job.data, "time_unit", ""), "size": job.data.size_unit}
+    inputs = tuple(config.folder / name for name in job.data.sources)
+    return _Simulated(
+        rows, truth, f"{job.law} growth" if job.law else "egg areas", units, config.source, inputs
+    )
+
+
+def _write(made: _Simulated, path: Path, force: bool) -> None:
+    signature = f"(source {origin(made.source, path.parent) or 'none'})"
+    if path.exists() and not force and (objection := _why_not_replace(path, made, signature)):
+        raise InputError(
+            f"{path} {objection}, so it was left alone.", "Choose another --out, or pass --force."
+        )
+    header = {name: f"{name} ({unit})" for name, unit in made.units.items() if unit}
+    text = as_csv(made.rows.rename(columns=header))
+    with replacing(path) as partial:
+        partial.write_text(f"{MARK}: {made.about} {signature}\n{text}", encoding="utf-8")
+
+
+def _why_not_replace(path: Path, made: _Simulated, signature: str) -> str:
+    if any(file.exists() and path.samefile(file) for file in made.inputs):
+        return "is the config's own input"
+    first_line = ""
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        first_line = file.readline(1000)
+    if not first_line.startswith(MARK):
+        return "exists and is not simulated data"
+    return "" if signature in first_line else "was simulated from something else"
 
 
 def physical[T](draw: Callable[[], tuple[T, np.ndarray]]) -> tuple[T, np.ndarray]:
@@ -104,13 +185,15 @@ def _check(values: Mapping[str, float], priors: Mapping[str, Prior]) -> None:
             raise InputError(
                 f"{name} is not a parameter of this model that can be set.", nearest_names(name, priors)
             )
+        if isinstance(value, str):
+            raise InputError(f"{name} cannot be {value!r}.", "Give a number.")
         if not (np.isfinite(value) and priors[name].lower <= value <= priors[name].upper):
             allowed = f"from {priors[name].lower:g} to {priors[name].upper:.3g}"
             raise InputError(f"{name} cannot be {value:g}.", f"Give a number {allowed}.")
 
 
 def _eggs(
-    model: EggModel, values: dict[str, float], rng: np.random.Generator
+    model: EggModel, values: Mapping[str, float], rng: np.random.Generator
 ) -> tuple[pd.DataFrame, list[dict]]:
     _check(values, model.priors)
     truth, sizes = simulate_eggs(model, rng, values)
@@ -119,7 +202,7 @@ def _eggs(
 
 
 def _growth(
-    study: GrowthSpec, values: dict[str, float], rng: np.random.Generator
+    study: GrowthSpec, values: Mapping[str, float], rng: np.random.Generator
 ) -> tuple[pd.DataFrame, list[dict]]:
     sizes, truth = [], []
     for condition in study.conditions:

@@ -75,11 +75,10 @@ def law_quantities(tree: xr.DataTree) -> dict[str, Quantity]:
 
 def shares(condition: FittedCondition, name: str) -> np.ndarray | None:
     """Draws of the share of the variance of a0 or k that lies between cells, if there are both levels."""
-    posterior = condition.tree["posterior"].dataset
-    has_levels = f"mu_{name}" in posterior and f"sigma_{name}" in posterior
+    has_levels = condition.has(f"mu_{name}") and condition.has(f"sigma_{name}")
     if not has_levels or not 1 < condition.series.n_cells < condition.series.n_events:
         return None
-    if f"tau_{name}" in posterior:
+    if condition.has(f"tau_{name}"):
         between = condition.draws(f"tau_{name}") ** 2
     else:
         between = condition.cell_draws(f"mu_{name}").var(axis=0, ddof=1)
@@ -115,5 +114,5 @@ def parameter_rows(condition: FittedCondition) -> list[Row]:
         {"condition": condition.name, "parameter": name, **mean_and_limits(condition.draws(name))}
         | {"unit": posterior[name].attrs.get("unit", ""), "meaning": _MEANINGS.get(name, "")}
         for name in names
-        if set(posterior[name].dims) <= {"chain", "draw", "condition"}
+        if condition.has(name) and set(posterior[name].dims) <= {"chain", "draw", "condition"}
     ]

@@ -14,7 +14,7 @@ from cellgrow.results.findings import Findings
 from cellgrow.results.reader import any_law, cautions, fitted_conditions, result_name
 from cellgrow.results.store import Result
 
-REPLICATES = (*range(2, 13), 14, 16, 20, 25, 30, 40, 50)
+REPLICATES = (*range(2, 21), 22, 25, 30, 35, 40, 50)
 CYCLES = (25, 50, 100, 200, 500, 1000)
 USUAL_DAY_CV = 0.05
 
@@ -64,7 +64,8 @@ def plan(
     aim = f"To see a difference of {effect * 100:g}% in {name} with a chance of {power:.0%}"
     if reached := [row for row in rows if row["replicates"] is not None]:
         best = min(reached, key=lambda row: row["replicates"])
-        answer = f"{aim}: {best['replicates']} replicates of each condition, with {best['cycles']:,} {counted} in each."
+        answer = f"{aim}: {best['replicates']} replicates of each condition, "
+        answer += f"with {best['cycles']:,} {counted} in each."
     else:
         answer = f"{aim} takes over {REPLICATES[-1]} replicates of each condition."
     notes = [*cautions(tree), answer, assumption]
@@ -143,7 +144,7 @@ def _pilot_quantity(tree: xr.DataTree, name: str | None) -> tuple[str, Quantity]
 
 
 def _cv_of_one_cycle(tree: xr.DataTree, pilot: Quantity) -> float:
-    """The relative error that a replicate of one cycle would have, if errors fall as in independent samples."""
+    """The relative error of a replicate with one cycle, if errors fall as in independent samples."""
     if tree.attrs["model"] == "growth":
         complete = [(unit.series.born & unit.constant("divided")).sum() for unit in fitted_conditions(tree)]
         counts = [

@@ -71,6 +71,14 @@ class FittedCondition:
             return np.full(self.series.n_events, "")
         return self.constant("event_file")
 
+    def has(self, name: str) -> bool:
+        """Whether its model has this parameter, which may have dropped out of some units only."""
+        posterior = self.tree["posterior"].dataset
+        if name not in posterior:
+            return False
+        position = self.constant("event_condition")[0]
+        return position not in np.atleast_1d(posterior[name].attrs.get("absent", []))
+
     def draws(self, name: str) -> np.ndarray:
         """A parameter of the whole condition; zero where the model lacks it."""
         posterior = self.tree["posterior"].dataset

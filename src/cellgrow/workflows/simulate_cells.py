@@ -191,8 +191,10 @@ def _refuse_too_large(settings: list[tuple[Any, ...]]) -> None:
         rows += count * biology.cycle_time / min(biology.shift, 1) / film.interval
     if cycles > MOST_CYCLES or rows > MOST_ROWS:
         raise InputError(
-            f"That is about {cycles:.3g} cycles in {rows:.3g} rows; the limits are {MOST_CYCLES:,} and {MOST_ROWS:,}.",
-            "Ask for fewer lineages, generations or replicates, or a longer interval. A colony doubles each generation.",
+            f"That is about {cycles:.3g} cycles in {rows:.3g} rows; "
+            f"the limits are {MOST_CYCLES:,} and {MOST_ROWS:,}.",
+            "Ask for fewer lineages, generations or replicates, or a longer interval. "
+            "A colony doubles each generation.",
         )
 
 

@@ -20,7 +20,6 @@ class Share:
     """A job's part of the machine."""
 
     cores: Callable[[], int]  # grows as other jobs finish
-    line: int = 0  # of the terminal, for its progress bar
     withdrawn: Callable[[], bool] = lambda: False  # by a caller on another machine
 
     def stop_if_withdrawn(self) -> None:

@@ -128,11 +128,24 @@ def test_nothing_outlives_a_stopped_run_with_chains_queued(scratch, stop):
     wait_until(lambda: all(map(is_gone, children)) and not list(scratch.iterdir()), 20)
 
 
-def test_a_terminal_gets_a_progress_bar():
+def test_a_full_temporary_folder_is_named(scratch):
+    code = """
+        import resource, numpy, toy
+        from cellgrow import cli
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        sys.exit(cli.run(lambda: toy.toy_chains(centre=numpy.zeros(1000))))
+    """
+    with python(code) as process:
+        assert process.communicate()[1].startswith(
+            f"cellgrow: The temporary folder {scratch} is full.\nSet TMPDIR"
+        )
+    assert not list(scratch.iterdir())
+
+
+def test_a_terminal_is_shown_the_time_left():
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    with python("import toy; toy.toy_chains(draws=50)", stderr=theirs) as process:
-        assert process.wait() == 0
-    assert re.search(r"toy: .*/800", os.read(ours, 10_000).decode())
+    with python("import toy; toy.endless()", stderr=theirs):
+        assert re.search(r"toy: sampling 0%, about [\d.]+ (h|min) left", os.read(ours, 10_000).decode())
     os.close(ours)
     os.close(theirs)

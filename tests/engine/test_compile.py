@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
@@ -14,9 +15,10 @@ from toy import TOY, descendants, is_gone, python, toy_chains, wait_until
 
 from cellgrow.engine import compile as compiling
 from cellgrow.engine import toolchain
+from cellgrow.engine.chains import Nuts, run_chains
 from cellgrow.engine.compile import executable, executables
 from cellgrow.engine.programs import source
-from cellgrow.errors import SetupError
+from cellgrow.errors import InputError, SamplingError, SetupError
 
 
 @pytest.fixture
@@ -110,9 +112,26 @@ def test_includes_nest_and_commented_ones_are_left(tmp_path):
     assert source(tmp_path / "main.stan") == "a\nb \\ 1 // why\n// #include gone.stan\n"
 
 
+def test_a_program_that_defeats_the_optimiser_is_built_and_its_failure_explained(tmp_path, monkeypatch):
+    (tmp_path / "my temp").mkdir()  # make cannot work in such a folder
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "my temp"))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    program, nuts = TOY.with_name("unoptimisable.stan"), Nuts(chains=1, draws=1000, warmup=200, seed=1)
+    assert run_chains(program, {"flat": 0}, [{}], nuts).variables["x"].mean() == pytest.approx(2, abs=0.3)
+    with pytest.raises(SamplingError, match="found no step size") as caught:
+        run_chains(program, {"flat": 1}, [{}], nuts)
+    assert "full" not in str(caught.value)
+
+
+def test_a_full_temporary_folder_is_named_while_compiling(bare_cmdstan):
+    (bare_cmdstan / "makefile").write_text("%:\n\t@echo 'cc1plus: No space left on device'; false\n")
+    with pytest.raises(SetupError, match=f"(?s){tempfile.gettempdir()} is full.*TMPDIR"):
+        executable(TOY)
+
+
 def test_a_stan_error_is_quoted_and_nothing_is_cached(tmp_path, cold_cache):
     (tmp_path / "bad.stan").write_text("model { oops ~ normal(0, 1); }")
-    with pytest.raises(SetupError, match=r"(?s)compile bad\.stan.*oops.*log is"):
+    with pytest.raises(InputError, match=r"(?s)^bad\.stan is not a valid.*'bad\.stan', line 1.*oops"):
         executable(tmp_path / "bad.stan")
     assert {file.suffix for file in (cold_cache / "programs").iterdir()} == {".lock"}
 

@@ -1,9 +1,7 @@
 """NUTS chains as CmdStan processes, from data in memory to draws in memory."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,9 +12,10 @@ from pydantic_core import to_json
 
 from cellgrow.engine.compile import executable
 from cellgrow.engine.programs import Program
-from cellgrow.engine.workspace import Workspace, ending, keep_log
+from cellgrow.engine.progress import progress
+from cellgrow.engine.workspace import TMPDIR_REMEDY, Workspace, ending, keep_log
 from cellgrow.errors import SamplingError
-from cellgrow.resources import job_share, usable_cores
+from cellgrow.resources import usable_cores
 
 _STATS = {
     "lp__": ("lp", float),
@@ -28,6 +27,11 @@ _STATS = {
     "energy__": ("energy", float),
 }
 _PROGRESS_EVERY = 20  # iterations
+_NO_STEP_SIZE = "Exception initializing step size"  # CmdStan's only sign of it: its exit status is 0
+_NO_STEP_SIZE_CAUSE = (
+    "found no step size, so the posterior is flat without end, or not continuous. "
+    "Check that every parameter has a proper prior, in the data's units."
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ def run_chains(
     label = label or program.name
     # The workspace closes first, ending the processes on which the pool's threads wait.
     with (
-        _progress(label, nuts.chains * (nuts.warmup + nuts.draws)) as advance,
+        progress(f"{label}: sampling", nuts.chains * (nuts.warmup + nuts.draws)) as advance,
         ThreadPoolExecutor(nuts.chains) as pool,
         Workspace() as workspace,
     ):
@@ -77,13 +81,15 @@ def run_chains(
             for chain, init in zip(range(nuts.chains), inits, strict=True)
         ]
         table = None
-        for chain, (status, output) in _as_cores_allow(pool, chains):
+        for chain, (status, output) in _as_cores_allow(pool, chains, advance):
             if status:
                 raise _failure(label, chain, ending(status), output)
+            if _NO_STEP_SIZE in output:
+                raise _failure(label, chain, _NO_STEP_SIZE_CAUSE, output)
             try:
                 columns, rows = _read_csv(workspace.folder / f"draws{chain}.csv", nuts.draws)
             except (OSError, ValueError) as error:
-                cause = f"left incomplete draws ({error}); is the disk of {workspace.folder.parent} full?"
+                cause = f"left incomplete draws ({error}). Is {workspace.folder.parent} full? {TMPDIR_REMEDY}"
                 raise _failure(label, chain, cause, output) from error
             if table is None:
                 table = np.empty((nuts.chains, *rows.shape))
@@ -105,11 +111,14 @@ def write_json(path: Path, values: Mapping[str, Any]) -> None:
     path.write_bytes(to_json(plain))  # several times faster than json, for floats
 
 
-def _as_cores_allow[T](pool: ThreadPoolExecutor, tasks: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
+def _as_cores_allow[T](
+    pool: ThreadPoolExecutor, tasks: Sequence[Callable[[], T]], advance: Callable[[int], None]
+) -> Iterator[tuple[int, T]]:
     """Numbered results as they come. Cores that other jobs give up on the way are put to use."""
     waiting = list(enumerate(tasks))
     running: dict[Future[T], int] = {}
     while waiting or running:
+        advance(0)  # raises if the job has been withdrawn
         while waiting and len(running) < usable_cores():
             number, task = waiting.pop(0)
             running[pool.submit(task)] = number
@@ -145,20 +154,6 @@ def _run_chain(
             else:
                 output.append(line)
     return process.returncode, "".join(output)
-
-
-@contextmanager
-def _progress(label: str, iterations: int) -> Iterator[Callable[[int], object]]:
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from tqdm import tqdm
-
-    share = job_share.get()
-    with tqdm(
-        desc=label, total=iterations, position=share.line if share else None, leave=False, unit="draw"
-    ) as bar:
-        yield bar.update
 
 
 def _read_csv(path: Path, draws: int) -> tuple[list[str], np.ndarray]:

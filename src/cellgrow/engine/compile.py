@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
@@ -11,12 +12,15 @@ from pathlib import Path
 
 from cellgrow.engine import toolchain
 from cellgrow.engine.programs import Program
+from cellgrow.engine.progress import progress
 from cellgrow.engine.workspace import Workspace, keep_log
-from cellgrow.errors import SetupError
+from cellgrow.errors import InputError, SetupError
+from cellgrow.files import replacing
 from cellgrow.resources import available_memory, usable_cores
 
 STANC_FLAGS = ("O1",)
 _COMPILER_MEMORY = 2_500_000_000
+_CPP_ERROR = re.compile(r"\.(h|hpp):[\d:]+ error")
 # cmdstanpy takes its settings from the environment and changes directory, so it gets a process to itself.
 _BUILD = """
 import sys, cmdstanpy
@@ -40,7 +44,12 @@ def executables(programs: Iterable[Program | Path]) -> list[Path]:
     missing = {target: named for target, named in zip(targets, sources, strict=True) if not target.exists()}
     if missing:
         at_once = max(1, min(usable_cores(), available_memory() // _COMPILER_MEMORY))
-        with ThreadPoolExecutor(at_once) as pool, Workspace() as workspace:
+        names = ", ".join(f"{name}.stan" for name, _ in missing.values())
+        with (
+            progress(f"compiling {names}"),
+            ThreadPoolExecutor(at_once) as pool,
+            Workspace(for_make=True) as workspace,
+        ):
             list(pool.map(lambda target: _build(*missing[target], target, workspace), missing))
     return targets
 
@@ -59,19 +68,42 @@ def _build(name: str, text: str, target: Path, workspace: Workspace) -> None:
         if target.exists():  # another run built it while we waited
             return
         env = toolchain.build_environment() | {"TMPDIR": str(workspace.folder)}
-        log.info(f"Compiling {name}.stan (once; it takes up to a minute or so)")
         built = workspace.folder / f"program_{target.name[-20:]}"
         copy = built.with_suffix(".stan")
         copy.write_text(text, "utf-8")
-        build = workspace.start([sys.executable, "-c", _BUILD, copy, *STANC_FLAGS], env)
-        output = build.communicate()[0].replace(copy.name, f"{name}.stan")
+
+        def run(*command: str | Path) -> tuple[int, str]:
+            process = workspace.start(command, env)
+            output = process.communicate()[0]
+            return process.returncode, output.replace(str(copy), f"{name}.stan").replace(
+                copy.name, f"{name}.stan"
+            )
+
+        if (stanc := Path(env["CMDSTAN"], "bin", "stanc")).exists():
+            status, output = run(stanc, copy, f"--o={os.devnull}")
+            if status > 0:
+                raise _invalid(name, output)
+        log.info(f"Compiling {name}.stan (once; it takes up to a minute or so)")
+        status, output = run(sys.executable, "-c", _BUILD, copy, *STANC_FLAGS)
+        if status and _CPP_ERROR.search(output):  # stanc's optimiser makes bad C++ from some valid programs
+            log.info(f"Compiling {name}.stan again, without Stan's optimiser")
+            status, output = run(sys.executable, "-c", _BUILD, copy)
         if workspace.stopped:
             return
-        if build.returncode:
+        if status and ("No space left on device" in output or "Disk quota exceeded" in output):
+            raise workspace.full()
+        if status:
             raise _failure(name, output, env["CMDSTAN"])
-        partial = Path(f"{target}.partial")
-        shutil.copy(built, partial)
-        partial.replace(target)
+        with replacing(target) as partial:
+            shutil.copy(built, partial)
+
+
+def _invalid(name: str, output: str) -> InputError:
+    said = "\n".join(line[:200] for line in output.splitlines() if line.strip())
+    return InputError(
+        f"{name}.stan is not a valid Stan program:\n{said}",
+        "Correct it and run again. The line numbers count the lines of included files too.",
+    )
 
 
 def _failure(name: str, output: str, cmdstan: str) -> SetupError:

@@ -69,9 +69,8 @@ def _attempt(function: Callable, job: Any, share: Share) -> Any:
 class _Worker:
     """A fork that is sent the index of one job at a time."""
 
-    def __init__(self, function: Callable, jobs: Sequence, line: int) -> None:
+    def __init__(self, function: Callable, jobs: Sequence) -> None:
         context = multiprocessing.get_context("fork")
-        self.line = line
         self.index = -1
         self.cores = context.RawValue("i", 1)
         self.status = context.RawArray("c", _STATUS_BYTES)
@@ -85,7 +84,7 @@ class _Worker:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
         threading.Thread(target=_die_with_parent, daemon=True).start()
         relay_to(lambda text: setattr(self.status, "value", text.encode()[: _STATUS_BYTES - 1]))
-        share = Share(lambda: self.cores.value, self.line)
+        share = Share(lambda: self.cores.value)
         while True:
             pipe.send(_attempt(function, jobs[pipe.recv()], share))
 
@@ -121,8 +120,8 @@ def _run_in_forks(function: Callable, jobs: Sequence, count: int, cores: int) ->
 
     shown = ExitStack()
     try:
-        for line in range(count):
-            workers.append(_Worker(function, jobs, line))
+        for _ in range(count):
+            workers.append(_Worker(function, jobs))
         shown.enter_context(showing(statuses))
         divide_cores()
         for worker in workers:
@@ -141,7 +140,7 @@ def _run_in_forks(function: Callable, jobs: Sequence, count: int, cores: int) ->
                 workers.remove(worker)
             elif not worker.process.is_alive():
                 workers.remove(worker)
-                workers.append(worker := _Worker(function, jobs, worker.line))
+                workers.append(worker := _Worker(function, jobs))
             divide_cores()
             if waiting:
                 assign(worker)

@@ -61,7 +61,14 @@ def open_result(result: Result) -> xr.DataTree:
     with _opened(path) as (file, options):
         _test_checksums(file, path)
         # With its lock, xarray shares one handle per path, and would show a replaced file's old contents.
-        tree = xr.open_datatree(path, engine="h5netcdf", lock=False, decode_times=False, driver_kwds=options)
+        tree = xr.open_datatree(
+            path,
+            engine="h5netcdf",
+            lock=False,
+            decode_times=False,
+            decode_timedelta=False,
+            driver_kwds=options,
+        )
     tree.encoding["source"] = str(path)
     return tree
 

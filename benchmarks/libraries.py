@@ -3,6 +3,8 @@
 import argparse
 import logging
 import os
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -21,6 +23,7 @@ from cellgrow.engine.chains import Nuts, run_chains
 from cellgrow.engine.compile import executable
 from cellgrow.inference.mixing import mixing
 from cellgrow.resources import usable_cores
+from cellgrow.results.reader import slabs
 
 CHAINS, DRAWS, WARMUP = 4, 1000, 150
 # Independent normals. Any program serves, since both sides run the same executable.
@@ -98,12 +101,23 @@ def leave_one_out(events, repeats):
     tree = xr.DataTree.from_dict({"posterior": group, "log_likelihood": group})
 
     def ours():
-        return psis_loo(np.ascontiguousarray(log_likelihood.reshape(-1, events).T), 1.0)[0]
+        return np.hstack([psis_loo(slab, 1.0)[0] for slab in slabs(group["size"])])
 
     def theirs():
         return az.loo(tree, pointwise=True, reff=1.0).elpd_i.values
 
     return contest(f"PSIS-LOO, {events:,} events (ArviZ)", ours, theirs, repeats)
+
+
+def start_up(library, repeats):
+    """What each command would pay to import the library, beside what it imports anyway."""
+
+    def importing(*more):
+        return subprocess.call(
+            [sys.executable, "-c", f"import {', '.join(['xarray', 'scipy.special', *more])}"]
+        )
+
+    return contest(f"starting, with {library}", importing, lambda: importing(library), repeats, compare=False)
 
 
 if __name__ == "__main__":
@@ -115,4 +129,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # ArviZ's, about the made-up draws
     rows = [chain_runner(parameters, repeats) for parameters in (10, 500)]
     rows += [function(2000, repeats) for function in (rhat_and_ess, leave_one_out)]
+    rows += [start_up(library, repeats) for library in ("cmdstanpy", "arviz_stats")]
     show(f"cellgrow's own against the libraries, {CHAINS} chains of {DRAWS:,} draws", rows)

@@ -20,8 +20,7 @@ from scipy.optimize import least_squares
 
 import cellgrow
 from cellgrow.diagnostics.gate import convergence
-from cellgrow.engine.compile import executables
-from cellgrow.engine.programs import program
+from cellgrow.engine.toolchain import cache_folder
 from cellgrow.files import replacing
 from cellgrow.results.reader import open_results, provenance
 
@@ -108,6 +107,13 @@ def measured(name):
         return json.loads(card.read_text()) | {"peak_mb": megabytes}
 
 
+def measured_warm(name):
+    """A run that had to compile a Stan program does not count."""
+    compiled = set(cache_folder().glob("programs/*"))
+    record = measured(name)
+    return record if set(cache_folder().glob("programs/*")) == compiled else measured(name)
+
+
 def trend(records):
     """Seconds by a + b rows + c cycles, fitted to their logarithms so that small designs count equally."""
     terms = np.column_stack([np.ones(len(records)), records["rows"] / 1e5, records["cycles"] / 1e3])
@@ -153,25 +159,16 @@ def main(options):
     out = options.out or ROOT / "results" / f"designs_{options.seed}_{options.most_cycles}.csv"
     earlier = pd.read_csv(out, dtype={"design": str}).to_dict("records") if out.exists() else []
     records = {record["design"]: record for record in earlier}
-    if not options.no_warm_up:
-        folder = program("egg_area").parent
-        executables(
-            [*folder.glob("*.stan"), *(file for file in folder.glob("fast/*.stan") if _is_program(file))]
-        )
     for name in names:
         if name in records and not options.only:
             continue
-        records[name] = record = {"design": name} | measured(name)
+        records[name] = record = {"design": name} | measured_warm(name)
         with replacing(out) as partial:
             pd.DataFrame(list(records.values())).to_csv(partial, index=False)
         verdict = "passed" if record["passed"] else f"FAILED ({record['problem']})"
         print(f"{name}: {record.get('cycles', '?')} cycles, {record['seconds']:.1f} s, {verdict}", flush=True)
     report(pd.DataFrame([records[name] for name in names]))
     print(f"\nThe records are in {out}; running again goes on from them.")
-
-
-def _is_program(file):
-    return "\nmodel {" in file.read_text("utf-8")
 
 
 if __name__ == "__main__":
@@ -185,7 +182,6 @@ if __name__ == "__main__":
         "--time-out", type=int, default=300, metavar="SECONDS", help="for each (default: 300)"
     )
     parser.add_argument("--out", type=Path, metavar="CSV", help="default: in results/, named by the seed")
-    parser.add_argument("--no-warm-up", action="store_true", help="do not compile every program first")
     parser.add_argument(
         "--fit", nargs=2, metavar=("N", "JSON"), help="fit one in this process, for a profiler"
     )

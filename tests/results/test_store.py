@@ -211,6 +211,13 @@ def test_one_flipped_bit_among_the_draws_is_met_on_opening(path):
     assert not is_whole(path)
 
 
+def test_a_garbled_record_is_damage(path):
+    path.write_bytes(path.read_bytes().replace(b'{"seed"', b'?"seed"'))
+    assert stored_attributes(path) is None
+    with pytest.raises(InputError, match=r"fit\.nc is damaged"):
+        open_result(path)
+
+
 @pytest.mark.parametrize("read", [open_result, stored_attributes])
 def test_foreign_and_newer_files_are_refused(path, read):
     path.with_name("text.nc").write_text("time,size\n")

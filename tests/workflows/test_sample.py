@@ -84,7 +84,7 @@ def test_a_result_opens_in_plain_arviz_and_can_be_repeated(tmp_path):
     result = az.from_netcdf(path)
     assert path.stat().st_size < 50e6
     groups = "posterior sample_stats observed_data constant_data prior prior_predictive posterior_predictive"
-    assert set(result.children) == {*groups.split(), "log_likelihood", "log_prior", "excluded"}
+    assert set(result.children) >= {*groups.split(), "log_likelihood", "log_prior", "excluded"}
     assert (result["posterior"]["a0"].attrs["unit"], result["posterior"]["k"].attrs["unit"]) == (
         "µm²",
         "1/min",

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -125,6 +126,7 @@ def _opened(path: Path) -> Iterator[tuple[h5py.File, dict[str, bool]]]:
                 f"{path} is in result format {version}; this cellgrow reads format {FORMAT_VERSION}.",
                 "Upgrade cellgrow.",
             )
+        json.loads(_plain(file.attrs.get("provenance", "{}")))  # long text has no checksum
         yield file, options
 
 

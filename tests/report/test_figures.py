@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from bokeh.models import GlyphRenderer, Plot
+from cellgrow.reporting.style import ALERT, INK, colour, plain
 from fits import conditions_fit, egg_fit, growth_config, growth_fit, growth_table
 
 import cellgrow
 from cellgrow import figures
 from cellgrow.errors import InputError
 from cellgrow.models.laws import LAWS, Law
-from cellgrow.reporting.style import ALERT, INK, colour, plain
 from cellgrow.workflows.jobs import before_fitting, plan_jobs
 
 

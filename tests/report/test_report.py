@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
+from cellgrow.reporting.study import studies
 from fits import conditions_fit, egg_fit, egg_table, growth_config, growth_fit, growth_table, published_fit
 from scipy import stats
 from toy import python
@@ -14,7 +15,6 @@ import cellgrow
 from cellgrow.errors import InputError
 from cellgrow.models.growth.synthetic import synthetic_table
 from cellgrow.reporting.answer import interval
-from cellgrow.reporting.study import studies
 
 LAWS = ("linear", "exponential", "flexible")
 AWKWARD = ["</script><script>console.error('run')</script>", "$$x^2$$", "<img src=x>", r"\(y\)"]

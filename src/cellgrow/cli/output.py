@@ -17,6 +17,7 @@ type Records = Sequence[Mapping[str, Any]]
 
 # Control characters, marks that reverse the direction of text, and a file name's undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CHECK_COLUMNS = ("check", "value", "limit", "worst", "advice")
 
 
 def printable(text: str, lines: bool = False) -> str:
@@ -38,23 +39,25 @@ def show_json(frame: pd.DataFrame) -> None:
     print(json.dumps(document, indent=2, allow_nan=False, default=str))
 
 
-def show_checks(frame: pd.DataFrame) -> None:
-    """Print each result's convergence checks under its verdict, then its other sections."""
-    blocks = []
-    for (result, section), checks in frame.groupby(["result", "section"], sort=False):
-        if section == "convergence":
-            good, bad = "ok", "FAIL"
-            heading = f"{result}: {'converged' if checks['passed'].all() else 'NOT CONVERGED'}"
-        else:
-            good, bad = "ok", "note"
-            heading = f"{result}: {section} checks (for information)"
+def show_checks(frame: pd.DataFrame, every: bool = False) -> None:
+    """Print a line for each result, and under it the checks that failed, or `every` check."""
+    lines = []
+    for result, checks in frame.groupby("result", sort=False):
+        in_gate, failed = checks["section"] == "convergence", ~checks["passed"]
+        verdict = "NOT CONVERGED" if (failed & in_gate).any() else "converged"
+        if (failed & ~in_gate).any():
+            verdict += "; model checks have notes, for information"
+        lines.append(printable(f"{result}: {verdict}"))
+        listed = checks.assign(status="ok")
+        listed.loc[failed, "status"] = in_gate[failed].map({True: "FAIL", False: "note"})
         rows = [
-            {"": good if row.pop("passed") else bad, **row}
-            for row in _records(checks.drop(columns=["result", "section"]))
+            {"": row.pop("status"), **{name: row.get(name) for name in _CHECK_COLUMNS}}
+            for row in _records(listed if every else listed[failed])
         ]
-        table = _table(rows, "advice", digits=5)  # enough to tell an R-hat from its limit
-        blocks.append(f"{printable(heading)}\n{textwrap.indent(table, '  ')}")
-    _print_blocks([*blocks, *_extras(frame)])
+        if rows:
+            table = _table(rows, "advice", digits=5)  # enough to tell an R-hat from its limit
+            lines.append(textwrap.indent(table, "  "))
+    _print_blocks(["\n".join(lines), *_extras(frame)])
 
 
 def _print_blocks(blocks: Sequence[str]) -> None:

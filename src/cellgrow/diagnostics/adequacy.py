@@ -27,21 +27,33 @@ type Row = dict[str, Any]
 
 def model_checks(tree: xr.DataTree) -> list[Row]:
     """Rows with check, value, limit, passed, worst and advice."""
-    rows, conditions = [], fitted_conditions(tree) if tree.attrs["model"] == "growth" else []
+    has_residuals = tree.attrs["model"] == "growth" and not tree.attrs.get("program")
+    rows, conditions = [], fitted_conditions(tree) if has_residuals else []
     for condition in conditions:
         # At a posterior draw, unlike at the mean, a right model's residuals are exactly its noise.
         draws = residuals_at(condition, lambda x: x[..., np.linspace(0, x.shape[-1] - 1, _DRAWS, dtype=int)])
         whitened, residual = (np.array([draw[name] for draw in draws]) for name in ("whitened", "residual"))
         place = f"{condition.name}: " if len(conditions) > 1 else ""
         for row in (_correlation(condition, whitened), _trend(condition, residual.mean(axis=0))):
-            rows.append(row | {"worst": place + row["worst"]})
-    return rows + _prior_checks(tree)
+            rows.append(row | {"worst": place + row["worst"], "condition": condition.name})
+    return rows + _prior_checks(tree) if "log_prior" in tree.children else rows
+
+
+def checks_left_out(tree: xr.DataTree) -> list[str]:
+    """Why a fit of a user's edited program lacks some of the checks."""
+    program, reasons = tree.attrs.get("program"), []
+    if program:
+        reasons.append(f"Residuals are not checked, as {program} may have changed the law or the noise.")
+    if "log_prior" not in tree.children:
+        reasons.append(f"Priors are not checked, as {program or 'the result'} gives no log prior.")
+    return reasons
 
 
 def prior_sensitivity(draws: np.ndarray, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per row of draws: its mean's shift in sds if its prior were squared, and the prior's weight in it.
 
-    Both are derivatives in the power that the prior is raised to, which are covariances with its log.
+    Both are derivatives in the power that the prior is raised to, which are covariances with its log
+    (Kallioinen et al. 2024, Statistics and Computing 34:57).
     """
     z = (draws - draws.mean(axis=1, keepdims=True)) / draws.std(axis=1, keepdims=True)
     centred = log_prior - log_prior.mean(axis=1, keepdims=True)
@@ -99,25 +111,32 @@ def _trend(condition: FittedCondition, residual: np.ndarray) -> Row:
     sums, totals = (series.by_event(inside * x) for x in (residual, np.abs(series.size)))
     index, value, limit = _clearest(sums, totals, MAX_TREND)
     ages = f"{index / _AGES:.0%} to {(index + 1) / _AGES:.0%} of the cycle"
-    remedy = (
-        "Take gamma as a rough account of the shape."
-        if "gamma" in condition.tree["posterior"].dataset
-        else 'Add "flexible" to [growth] laws, and run `cellgrow compare`.'
-    )
     advice = (
         f"From {ages}, cells are {abs(value):.1%} {'larger' if value > 0 else 'smaller'} than the "
-        f"{condition.tree.attrs['law']} law says, so it misses the shape of growth. {remedy}"
+        f"{condition.tree.attrs['law']} law says, so it misses the shape of growth. "
+        f"{_on_shape(condition.tree)}"
     )
     return _row("residual trend", value, limit, ages, advice)
+
+
+def _on_shape(tree: xr.DataTree) -> str:
+    """Where to learn the true shape: from what has been fitted already, if anything has."""
+    if "gamma" in tree["posterior"].dataset:
+        return "Take gamma as a rough account of the shape."
+    if "flexible" in provenance(tree).config["growth"]["laws"]:
+        return "The flexible law's gamma tells the shape."
+    return 'Add "flexible" to [growth] laws, and run `cellgrow compare`.'
 
 
 def _prior_checks(tree: xr.DataTree) -> list[Row]:
     labels, measures, answers = [], [], []
     for name, log_prior in tree["log_prior"].dataset.data_vars.items():
         elements = log_prior[log_prior.dims[2]].values if log_prior.ndim > 2 else [""]
-        labels += [f"{name}[{element}]" if len(elements) > 1 else str(name) for element in elements]
-        measures.append(prior_sensitivity(by_element(tree["posterior"].dataset[name]), by_element(log_prior)))
-        answers += [name in _ANSWERS] * len(elements)
+        posterior = tree["posterior"].dataset[name]
+        present = np.setdiff1d(np.arange(len(elements)), posterior.attrs.get("absent", []))
+        labels += [f"{name}[{elements[i]}]" if len(elements) > 1 else str(name) for i in present]
+        measures.append(prior_sensitivity(by_element(posterior)[present], by_element(log_prior)[present]))
+        answers += [name in _ANSWERS] * len(present)
     shift, share = np.hstack(measures)
 
     def check(name: str, values: np.ndarray, limit: float, advice: str) -> Row:

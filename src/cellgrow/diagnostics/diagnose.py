@@ -3,47 +3,76 @@
 from collections.abc import Iterable
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
-from cellgrow.diagnostics.adequacy import model_checks
+from cellgrow.diagnostics.adequacy import checks_left_out, model_checks
 from cellgrow.diagnostics.gate import convergence
+from cellgrow.results.findings import Findings
 from cellgrow.results.reader import open_results, provenance, result_name
 from cellgrow.results.store import Result
 
-_SHORT_CUTS = ("compression", "integration")
+_APPROXIMATIONS = ("compression", "integration", "level", "unmoved")
 
 
-def diagnose(results: Result | Iterable[Result]) -> pd.DataFrame:
-    """One row per result and check. Only the "convergence" section decides whether a fit can be used."""
-    trees, rows = open_results(results), []
+def diagnose(results: Result | Iterable[Result]) -> Findings:
+    """Whether each fit converged, and whether its model suits the data.
+
+    Parameters
+    ----------
+    results : paths or DataTrees
+        One or more results, or what `sample` returns.
+
+    Returns
+    -------
+    Findings
+        One row per result and check: its `value`, `limit`, whether it `passed`, where it is `worst`, and
+        `advice` if it failed. Only the `section` "convergence" decides whether a fit can be used; "model"
+        informs. `condition` names the fitted unit of a check of residuals.
+
+    Examples
+    --------
+    >>> cellgrow.diagnose("results/cells_exponential.nc").query("not passed")
+    """
+    trees, rows, notes = open_results(results), [], []
+    if simulated := [result_name(tree) for tree in trees if tree.attrs["simulated"]]:
+        notes.append(f"Fitted to SIMULATED data: {', '.join(simulated)}.")
     for tree in trees:
         gate = convergence(tree)
-        sections = {"convergence": gate.to_dict("records") + _short_cuts(tree)}
-        if gate.set_index("check")["passed"]["NaN or constant"]:  # otherwise there is no fit to judge
+        sections = {"convergence": gate.to_dict("records") + _approximation_error(tree)}
+        if gate.loc[
+            gate["check"].str.contains("NaN or constant"), "passed"
+        ].all():  # or there is no fit to judge
             sections["model"] = model_checks(tree)
+            notes += [f"{result_name(tree)}: {reason}" for reason in checks_left_out(tree)]
         for section, checks in sections.items():
-            rows += [{"result": result_name(tree)} | check | {"section": section} for check in checks]
-    frame = pd.DataFrame(rows)
-    simulated = [result_name(tree) for tree in trees if tree.attrs["simulated"]]
-    frame.attrs["notes"] = [f"Fitted to SIMULATED data: {', '.join(simulated)}."] if simulated else []
-    return frame
+            rows += [
+                {"result": result_name(tree)}
+                | check
+                | {"section": section, "condition": check.get("condition", "")}
+                for check in checks
+            ]
+    return Findings.of(rows, notes)
 
 
-def _short_cuts(tree: xr.DataTree) -> list[dict[str, Any]]:
+def _approximation_error(tree: xr.DataTree) -> list[dict[str, Any]]:
     """Chains that mix well are no use if the likelihood that they followed was not the model's."""
     if tree.attrs["model"] != "growth":
         return []
     runs = provenance(tree).runs
-    inexact = [
+    exceeded = [
         f"{name}[{condition}]" if len(runs) > 1 else name
         for condition, attempts in runs.items()
-        for name in _SHORT_CUTS
+        for name in _APPROXIMATIONS
         if name in attempts[-1].failed
     ]
     advice = (
-        "A short cut in the likelihood erred by more than its bound, so the draws may be biased. Set "
-        'events = "sampled" under [sampler]; if it persists, look for extreme events with `cellgrow check`.'
+        "An approximation of the likelihood erred by more than its bound, so the draws may be biased. Set "
+        'events = "exact" under [sampler], which approximates nothing.'
     )
-    row = {"check": "inexact short cuts", "value": float(len(inexact)), "limit": 0.0, "passed": not inexact}
-    return [row | {"worst": ", ".join(inexact), "advice": advice if inexact else ""}]
+    row = {
+        "check": "approximation error",
+        "value": float(len(exceeded)),
+        "limit": 0.0,
+        "passed": not exceeded,
+    }
+    return [row | {"worst": ", ".join(exceeded), "advice": advice if exceeded else ""}]

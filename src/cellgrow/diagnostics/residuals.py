@@ -6,23 +6,51 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cellgrow.errors import InputError
 from cellgrow.models.growth.model import curves
 from cellgrow.models.growth.noise import Whitening, log_innovation
 from cellgrow.models.laws import LAWS
-from cellgrow.results.reader import FittedCondition, cautions, fitted_conditions, one_result, slabs
+from cellgrow.results.findings import Findings
+from cellgrow.results.reader import (
+    FittedCondition,
+    cautions,
+    fitted_conditions,
+    one_result,
+    result_name,
+    slabs,
+)
 from cellgrow.results.store import Result
 
 type Reduction = Callable[[np.ndarray], np.ndarray]  # of the last axis, which runs over draws
 
 
-def residuals(result: Result) -> pd.DataFrame:
-    """One row per fitted frame, at the posterior mean.
+def residuals(result: Result) -> Findings:
+    """What a growth law leaves unexplained in each fitted frame, at the posterior mean.
 
-    `residual` is size − fitted. `standardised` is that over the event's noise sd, and `whitened` has the
-    fitted correlation taken out too. `relative_age` runs from 0 to 1 over the event's frames, so it is
-    the cell's age only where `complete`. `event` and `condition` are categorical.
+    Parameters
+    ----------
+    result : path or DataTree
+        One growth result.
+
+    Returns
+    -------
+    Findings
+        One row per frame. `residual` is size − fitted. `standardised` is that over the event's noise sd,
+        and `whitened` has the fitted correlation taken out too. `relative_age` runs from 0 to 1 over the
+        event's frames, so it is the cell's age only where `complete`.
+        `event` and `condition` are categorical.
+
+    Examples
+    --------
+    >>> cellgrow.residuals("results/cells_linear.nc").plot.scatter("relative_age", "residual")
     """
     tree = one_result(result, "growth curves")
+    if program := tree.attrs.get("program"):
+        raise InputError(
+            f"{result_name(tree)} was fitted with {program}, whose law cellgrow does not know, so it has no "
+            "residuals.",
+            "Compute them in that program's generated quantities.",
+        )
     constant, parts = tree["constant_data"].dataset, []
     for condition in fitted_conditions(tree):
         series = condition.series
@@ -34,8 +62,7 @@ def residuals(result: Result) -> pd.DataFrame:
     frame.insert(0, "complete", (constant["born"].values & constant["divided"].values)[event])
     for level, codes in (("event", event), ("condition", constant["event_condition"].values[event])):
         frame.insert(0, level, pd.Categorical(constant[level].values).take(codes))
-    frame.attrs = {"notes": cautions(tree)}
-    return frame
+    return Findings.of(frame, cautions(tree))
 
 
 def relative_age(condition: FittedCondition) -> np.ndarray:

@@ -1,163 +1,167 @@
-"""The answer in words, from what `summary`, `compare` and `diagnose` found."""
+"""The answer in words, from what `summary`, `rates`, `contrasts` and `compare` found."""
 
 import numpy as np
 import pandas as pd
 
-from cellgrow.analysis.compare import UNDECIDED
-from cellgrow.lineages.reasons import counted
-from cellgrow.reporting.methods import in_prose
-from cellgrow.reporting.page import Finding, number
-from cellgrow.reporting.study import Fit, Study
+from cellgrow.analysis.contest import UNDECIDED
+from cellgrow.analysis.contrasts import scope
+from cellgrow.analysis.quantities import MEAN_SIZE
+from cellgrow.figures.eggs import grouping
+from cellgrow.figures.fit import Fit
+from cellgrow.figures.study import Study
+from cellgrow.figures.style import number
+from cellgrow.reporting.blocks import Finding
+from cellgrow.reporting.prose import in_prose, interval
+from cellgrow.reporting.trust import Checks
 from cellgrow.results.reader import about
 
 _MOST_IN_HEADLINE = 3
 _MOST_IN_FINDINGS = 8
+_LIMITS = "Ranges in brackets are 95% intervals."
 
 
-def headline(study: Study) -> str:
-    conditions = study.conditions[:_MOST_IN_HEADLINE]
-    if not study.is_growth:
-        means = [
-            f"{_estimate(study.fits[0], group, 'mean size (mu)')} in group {group}" for group in conditions
-        ]
-        return f"The mean egg size is {in_prose(means)}.{_others(study, _MOST_IN_HEADLINE)}"
-    sentences = [
-        about(
-            condition,
-            len(study.conditions),
-            f"{_verdict(study, condition)} {_rate(_best(study, condition), condition)}".strip(),
-        )
-        for condition in conditions
-    ]
-    return "\n".join(sentences) + _others(study, _MOST_IN_HEADLINE)
-
-
-def findings(study: Study) -> list[Finding]:
-    """What the estimates say."""
-    conditions, count = study.conditions[:_MOST_IN_FINDINGS], len(study.conditions)
-    more = [_others(study, _MOST_IN_FINDINGS).strip()] * (count > _MOST_IN_FINDINGS)
-    limits = "Ranges in brackets are 95% intervals."
-    if not study.is_growth:
-        fit = study.fits[0]
-        spreads = [f"{_estimate(fit, group, 'sd of size (sigma)')} in group {group}" for group in conditions]
-        found = [Finding("Spread", [f"The sd between eggs is {in_prose(spreads)}. {limits}", *more])]
-        return found + _contrasts(fit, "mean size (mu)")
-
-    if study.comparison is None:
-        laws = [f"Only the {study.fits[0].name} law is here, so it was not tested against another."]
+def headline(study: Study, checks: Checks) -> str:
+    """A line for each of the first conditions, then their contrasts. It says nothing that a check denies."""
+    conditions, count = study.conditions[:_MOST_IN_HEADLINE], len(study.conditions)
+    if study.is_growth:
+        lines = [about(name, count, _growth(study, checks, name)) for name in conditions]
     else:
-        laws = [about(name, count, study.comparison.attrs["sentences"][name]) for name in conditions]
-        laws += ["elpd scores how well a law predicts events that it has not seen; ± is one standard error."]
-    shown = study.fits if count == 1 else None
-    rates = [
-        about(name, count, _rate(fit, name)) for name in conditions for fit in shown or [_best(study, name)]
-    ]
-    rates += [f"Doubling is of size, from birth, and need not equal the cycle time. {limits}"]
+        lines = [f"The mean egg size is {_by_group(study, MEAN_SIZE, conditions)}."]
+    lines[-1] += _others(count, _MOST_IN_HEADLINE)
+    lines += _contrasts(study)[:_MOST_IN_HEADLINE]
+    from_rate_model = study.has_rates  # which has priors of its own
+    if not from_rate_model and any(
+        checks.found(name, "prior conflict", "prior weight") for name in conditions
+    ):
+        lines.append("The priors pull some estimates away from the data: see Trust.")
+    if not checks.converged:
+        lines.insert(0, "A fit has not converged, so do not rely on this.")
+    return "\n".join(lines)
+
+
+def findings(study: Study, checks: Checks) -> list[Finding]:
+    """What the estimates say, at more length."""
+    conditions, count = study.conditions[:_MOST_IN_FINDINGS], len(study.conditions)
+    ending = _LIMITS + _others(count, _MOST_IN_FINDINGS)
+    differences = []
+    if len(study.labels) > 1:
+        sentences = [*_contrasts(study)[_MOST_IN_HEADLINE:_MOST_IN_FINDINGS], scope(study.design)]
+        differences = [Finding("Differences" if count > 1 else "Replicates", sentences)]
+    if not study.is_growth:
+        spreads = f"The sd between eggs is {_by_group(study, 'sd of size (sigma)', conditions)}."
+        return [*differences, Finding("Spread", [spreads, ending])]
+
+    rates = [about(name, count, sentence) for name in conditions for sentence in _how_fast(study, name)]
+    rates.append(f"Doubling is of size, and need not equal the cycle time. {ending}")
     control = [about(name, count, study.physiology.attrs["sentences"][name]) for name in conditions]
     return [
-        Finding("Which law", laws),
-        Finding("How fast", rates + more),
-        *_contrasts(_best(study, conditions[0]), "growth rate"),
+        *differences,
+        Finding("How fast", rates),
+        Finding("Which law", _which_law(study, checks, conditions)),
         Finding("Size control", control),
     ]
 
 
-def trust(study: Study, checks: pd.DataFrame) -> Finding:
-    """From `diagnose`'s rows, with a column `fit` that names each one's law."""
-    failed = checks[~checks["passed"]]
-    gate, model = (failed[failed["section"] == section] for section in ("convergence", "model"))
-    sentences = [
-        f"{_the_fit(law).capitalize()} has NOT converged ({', '.join(rows['check'])}). "
-        + rows["advice"].iloc[0]
-        for law, rows in gate.groupby("fit", sort=False)
-    ] or [f"The sampler passed every convergence check{' for every law' * (checks['fit'].nunique() > 1)}."]
-    # That a rejected law misfits is no news, so only the laws behind the answer are spelled out.
-    relied_on = {_best(study, condition).name for condition in study.conditions} if study.fits else set()
-    doubts = model[model["fit"].isin(relied_on)]
-    for row in doubts.head(_MOST_IN_FINDINGS).itertuples():
-        advice = row.advice
-        if study.is_growth and any(fit.law.shaped for fit in study.fits):
-            advice = advice.partition(' Add "flexible"')[0]
-        where = f" ({row.worst})" * (row.worst not in advice)
-        sentences.append(f"{row.check.capitalize()} in {_the_fit(row.fit)}{where}. {advice}")
-    if rest := len(model) - min(len(doubts), _MOST_IN_FINDINGS):
-        passed = "The law behind the answer passed every model check. " * doubts.empty
-        sentences.append(f"{passed}The table of checks, under Sampler, has {counted(rest, 'more finding')}.")
-    elif not len(failed):
-        sentences[0] += " No check of the model found fault."
-    return Finding("Trust", sentences, warning=bool(len(gate) + len(doubts)))
+def _growth(study: Study, checks: Checks, condition: str) -> str:
+    if not study.has_rates:
+        rate = _law_rate(study.favoured_first(condition)[0], condition)
+        return f"{_verdict(study, checks, condition)} {rate}".strip()
+    rate = _estimate(study.estimates[0], condition, "mean rate")
+    doubling = _doubling(study.fits[0], condition)
+    return f"The mean growth rate is {rate}, and {doubling}. {study.rate_sentences(condition)[0]}"
 
 
-def what_was_read(study: Study) -> Finding:
-    return Finding("Data", [" ".join(study.fits[0].provenance.notes)])
+def _how_fast(study: Study, condition: str) -> list[str]:
+    if not study.has_rates:
+        fits = study.favoured_first(condition)
+        return [_law_rate(fit, condition) for fit in (fits if len(study.conditions) == 1 else fits[:1])]
+    table = study.estimates[0]
+    found = {
+        "Cells gain {}.": _estimate(table, condition, "speed"),
+        "A cycle lasts {}.": _estimate(table, condition, "cycle time"),
+        "Cycles' rates vary with a CV of {}.": _estimate(table, condition, "rate cv"),
+    }
+    sentences = [sentence.format(value) for sentence, value in found.items() if value]
+    return [" ".join([*sentences, *study.rate_sentences(condition)[1:]])]
 
 
-def _the_fit(law: str) -> str:
-    return f"the {law} fit" if law else "the fit"
-
-
-def _others(study: Study, shown: int) -> str:
-    left = len(study.conditions) - shown
-    return f" The tables have {left:,} more." * (left > 0)
-
-
-def _best(study: Study, condition: str) -> Fit:
-    """The law that the data favour; if they cannot tell, the fixed law that predicts best."""
+def _which_law(study: Study, checks: Checks, conditions: list[str]) -> list[str]:
+    if program := study.fits[0].program:
+        return [f"The law is that of {program}, and was not tested against another."]
     if study.comparison is None:
-        return study.fits[0]
-    ranked = study.comparison.loc[study.comparison["condition"] == condition, "law"].tolist()
-    verdict = study.comparison.attrs["verdicts"][condition]
-    return min(study.fits, key=lambda fit: (fit.name != verdict, fit.law.shaped, ranked.index(fit.name)))
+        return [f"Only the {study.fits[0].name} law was fitted to whole cycles, so it had no rival."]
+    sentences = []
+    for name in conditions:
+        sentence = study.comparison.attrs["contests"][name]
+        if checks.evidence_is_wrong(name):
+            sentence = f"Do not quote this evidence, for the reason under Trust: “{sentence}”"
+        sentences.append(about(name, len(study.conditions), sentence))
+    meaning = "elpd scores how well a law predicts events that it has not seen; ± is one standard error."
+    if study.has_rates:
+        meaning = f"This contest fits one curve to each whole cycle, with its lag or pause. {meaning}"
+    return [*sentences, meaning]
 
 
-def _verdict(study: Study, condition: str) -> str:
+def _verdict(study: Study, checks: Checks, condition: str) -> str:
     if study.comparison is None:
         return ""
-    verdict, gamma = (
-        study.comparison.attrs["verdicts"][condition],
-        study.comparison.attrs["gamma"].get(condition),
-    )
+    if checks.evidence_is_wrong(condition):
+        return (
+            "This analysis takes the noise as independent, which it is not, so it cannot say which law holds "
+            "and its intervals may be too narrow."
+        )
+    verdict, gamma = (study.comparison.attrs[name].get(condition) for name in ("verdicts", "gamma"))
     fixed = [fit.name for fit in study.fits if not fit.law.shaped]
-    rivals = in_prose(
-        [law for law in (fixed if len(fixed) > 1 else [f.name for f in study.fits]) if law != verdict]
-    )
-    sentence = (
-        f"The data cannot decide between {rivals} growth"
-        if verdict == UNDECIDED
-        else f"The data favour {verdict} over {rivals} growth"
-    )
+    contestants = fixed if len(fixed) > 1 else [fit.name for fit in study.fits]
+    rivals = in_prose([law for law in contestants if law != verdict])
+    if verdict == UNDECIDED:
+        sentence = f"The data cannot decide between {rivals} growth"
+    else:
+        sentence = f"The data favour {verdict} over {rivals} growth"
     if gamma and len(gamma["excludes"]) > 1:
-        sentence += f", though neither shape is exact (gamma {number(gamma['estimate'], 2)})"
+        return f"{sentence}, though neither shape is exact (gamma {number(gamma['estimate'], 2)})."
+    if checks.found(condition, "residual trend"):
+        return f"{sentence}, though even the better law misses part of its shape."
     return f"{sentence}."
 
 
-def _rate(fit: Fit, condition: str) -> str:
-    rate, doubling = (_estimate(fit, condition, quantity) for quantity in ("growth rate", "doubling time"))
-    ending = f"size doubles in {doubling}" if doubling else "the cells may never double in size"
-    return f"Under the {fit.name} law the rate{' at birth' * fit.law.shaped} is {rate}, and {ending}."
+def _law_rate(fit: Fit, condition: str) -> str:
+    rate = _estimate(fit.summary, condition, "growth rate")
+    if fit.program:
+        return (
+            f"Under {fit.program} the rate k is {rate}."
+            if rate
+            else f"The tables have the estimates of {fit.program}."
+        )
+    which = "rate at birth" if fit.law.shaped else "rate"
+    return f"Under the {fit.name} law the {which} is {rate}, and {_doubling(fit, condition)}."
 
 
-def _estimate(fit: Fit, condition: str, quantity: str) -> str:
-    table = fit.summary
-    row = table[(table.iloc[:, 0] == condition) & (table["quantity"] == quantity)].iloc[0]
-    return interval(row["estimate"], row["low"], row["high"], row["unit"]) if np.isfinite(row["high"]) else ""
+def _doubling(fit: Fit, condition: str) -> str:
+    time = _estimate(fit.summary, condition, "doubling time")
+    return f"size doubles in {time}" if time else "the cells may never double in size"
 
 
-def interval(estimate: float, low: float, high: float, unit: str) -> str:
-    """With the digits that the interval's width earns: "0.00594 per min (0.00561 to 0.00630)"."""
-    places = max(1 - int(np.floor(np.log10((high - low) or abs(estimate) or 1))), 0)
-    middle, start, end = (
-        (f"{x:,.{places}f}" if places < 9 else f"{x:.3e}").replace("-", "−") for x in (estimate, low, high)
+def _by_group(study: Study, quantity: str, groups: list[str]) -> str:
+    estimates = [_estimate(study.fits[0].summary, group, quantity) for group in groups]
+    if len(study.conditions) == 1:
+        return estimates[0]
+    return in_prose(
+        [f"{size} where {grouping(study)} is {group}" for size, group in zip(estimates, groups, strict=True)]
     )
-    unit = f"per {unit[2:]}" if unit.startswith("1/") else unit
-    return f"{middle} {unit}".strip() + f" ({start} to {end})"
 
 
-def _contrasts(fit: Fit, quantity: str) -> list[Finding]:
-    rows = [row for row in fit.summary.attrs["tables"].get("Contrasts", []) if row["quantity"] == quantity]
-    sentences = [
-        f"{row['contrast']}: {interval(row['estimate'], row['low'], row['high'], row['unit'])}"
-        for row in rows[:_MOST_IN_FINDINGS]
-    ]
-    lead = f"In {quantity}" + f", under the {fit.name} law" * bool(fit.name)
-    return [Finding("Differences", [f"{lead}:", *sentences])] if rows else []
+def _contrasts(study: Study) -> list[str]:
+    return list(study.contrasts.attrs["sentences"].values()) if len(study.conditions) > 1 else []
+
+
+def _estimate(table: pd.DataFrame, condition: str, quantity: str) -> str:
+    """From a table whose first column names the condition; nothing if it has no such finite estimate."""
+    rows = table[(table.iloc[:, 0] == condition) & (table["quantity"] == quantity)] if len(table) else table
+    if rows.empty or not np.isfinite(rows["high"].iloc[0]):
+        return ""
+    return interval(*rows[["estimate", "low", "high", "unit"]].iloc[0])
+
+
+def _others(count: int, shown: int) -> str:
+    return f" The tables have {count - shown:,} more." if count > shown else ""

@@ -1,77 +1,133 @@
-"""A methods paragraph, and a diagram of the levels, written from what was fitted."""
+"""Methods to paste into a paper, written from what was fitted: the data, the models and the measurements."""
 
 from pathlib import PurePath
 
+from cellgrow.analysis.contest import LEAST_LEAD
+from cellgrow.analysis.moments import OUTLYING_SDS
+from cellgrow.analysis.replicates import SPREAD_RATE, SPREAD_SHAPE
+from cellgrow.figures.study import Study
 from cellgrow.lineages.reasons import counted
-from cellgrow.reporting.page import Levels, Section
-from cellgrow.reporting.study import Study
+from cellgrow.reporting import references
+from cellgrow.reporting.blocks import Bibliography, Block, Levels, Section
+from cellgrow.reporting.methods_computation import approximations, sampling, software
+from cellgrow.reporting.prose import in_prose
 
-_SCALES = {
+_MOST_FILES = 3
+_NOISE_SCALES = {
     "lognormal": "Each event had its own noise scale sigma, lognormal about mu_sigma.",
     "normal": "Each event had its own noise scale sigma, normal about mu_sigma and truncated at zero.",
     "shared": "All events shared one noise scale, sigma.",
 }
+# As docs/quality.md defines them. The other reasons say all in their names.
+_RULES = {
+    "spike": "one or two frames over 10% and 5 noise sds off the median of their neighbours",
+    "fragment": "events with fewer than 5 usable frames, or a quarter of the usual number if that is less",
+    "jump in size": "events with a lasting rise of over 25% and 5 noise sds in one step, beyond growth",
+    "filament": "events that end over twice the median division size, and 4 robust sds above it",
+    "debris": "events that end under half the median birth size, and 4 robust sds below it",
+}
 
 
 def methods_section(study: Study) -> Section:
-    model = _growth(study) if study.is_growth else _eggs(study)
-    simulated = ["The data were simulated."] * study.simulated
-    paragraph = " ".join([*simulated, *model, _priors(study), *_sampling(study)])
+    if study.is_growth:
+        steps = [_data(study), _rate_model(study), _laws(study), _comparison(study), _cycles(study)]
+    else:
+        steps = [_data(study), _eggs(study)]
+    steps += [_replicates(study), sampling(study), approximations(study), software(study)]
+    paragraphs = [" ".join(filter(None, sentences)) for sentences in steps if sentences]
+    cited = references.cited_in(" ".join(paragraphs))
+    blocks: list[Block] = [*paragraphs]
+    if study.is_growth and not study.fits[0].program:
+        blocks.append(_levels(study))
+    bibliography = Bibliography([work.entry() for work in cited], "\n".join(work.bibtex() for work in cited))
+    return Section("Methods", [*blocks, bibliography])
+
+
+def _data(study: Study) -> list[str]:
+    data, design = study.data, study.design
+    if study.is_growth:
+        what = (
+            f"{counted(len(data['size']), 'size measurement')} in "
+            f"{counted(len(data['event']), 'growth event')} of {counted(len(data['cell']), 'cell')}, where "
+            "an event is one cell cycle and a cell is one lineage"
+        )
+    else:
+        what = f"the sizes of {counted(len(data['size']), 'egg')}"
     sources = study.fits[0].provenance.sources
-    listed = [f"{PurePath(name).name} (SHA-256 {digest[:12]}…)" for name, digest in list(sources.items())[:3]]
-    listed += [counted(len(sources) - 3, "more file")] * (len(sources) > 3)
-    origin = f"Data: {in_prose(listed) or 'a table given in Python'}."
-    return Section("Methods", [paragraph, *([_levels(study)] if study.is_growth else []), origin])
+    files = [f"{PurePath(name).name} (SHA-256 {digest[:12]}…)" for name, digest in sources.items()]
+    if len(files) > _MOST_FILES:
+        files = [*files[:_MOST_FILES], counted(len(files) - _MOST_FILES, "more file")]
+    sentences = ["The data were simulated."] if study.simulated else []
+    sentences.append(f"We analysed {what}, from {in_prose(files) or 'a table given in Python'}.")
+    if len(design.units) > 1:
+        kinds = counted(len(design.conditions), "condition" if study.is_growth else "group")
+        counts = sorted({len(design.of(name)) for name in design.conditions})
+        each = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        sentences.append(
+            f"There were {each} replicates of each of {kinds}, and each replicate of each was fitted "
+            "separately."
+            if design.replicated
+            else f"Each of {kinds} was fitted separately."
+        )
+    return sentences + _exclusions(study)
 
 
-def in_prose(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def _exclusions(study: Study) -> list[str]:
+    counts = study.tree["excluded"].to_dataset().to_dataframe()["reason"].value_counts(sort=False)
+    sentences = []
+    if study.is_growth and study.config.get("quality", {}).get("exclude", True):
+        rules = "; ".join(f"{reason}, {rule}" for reason, rule in _RULES.items())
+        sentences += [
+            "Before any fit, missed and false divisions were repaired from the drops in size, and "
+            "measurements were left out if missing or not positive, or by these rules, which use no growth "
+            f"law: {rules}."
+        ]
+    if counts.empty:
+        return [*sentences, "No measurement was left out."]
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in counts.items())
+    return [*sentences, f"We left out {counted(int(counts.sum()), 'further measurement')} ({reasons})."]
 
 
 def _eggs(study: Study) -> list[str]:
-    return [
-        f"Sizes of {counted(len(study.data['size']), 'egg')} in {counted(len(study.conditions), 'group')} "
-        "were modelled as normally distributed, with a mean mu and an sd sigma for each group."
-    ]
+    return ["Sizes were modelled as normal, with a mean mu and an sd sigma for each group.", _priors(study)]
 
 
-def _growth(study: Study) -> list[str]:
-    data, variables = study.data, study.tree["posterior"]
-    growth, excluded = study.fits[0].provenance.config["growth"], study.tree["excluded"].dataset
-    laws = in_prose([f"{fit.name} (size = {fit.law.formula})" for fit in study.fits])
+def _rate_model(study: Study) -> list[str]:
+    return []
+
+
+def _laws(study: Study) -> list[str]:
+    if program := study.fits[0].program:
+        return [
+            f"Size was modelled by our own Stan program, {program}, which defines its law, noise and priors."
+        ]
+    variables, growth = study.tree["posterior"], study.config["growth"]
+    laws = in_prose([f"the {fit.name} law (size = {fit.law.formula})" for fit in study.fits])
+    levels = "its cell's means" if "mu_k" in variables else "the population's means"
+    if "tau_k" in variables:
+        levels += ", and the cells' means were normal about the population's"
     sentences = [
-        f"We analysed {counted(len(data['size']), 'size measurement')} in "
-        f"{counted(len(data['event']), 'growth event')} of {counted(len(data['cell']), 'cell')}"
-        + f" under {len(study.conditions)} conditions, each fitted separately" * (len(study.conditions) > 1)
-        + "."
+        f"Each event's sizes were modelled in a Bayesian hierarchy by {laws}, with t the time since its "
+        "first frame.",
+        f"Each event's initial size a0 and rate k were normally distributed about {levels}.",
     ]
-    if reasons := sorted(set(excluded["reason"].values.tolist())):
-        rows = counted(excluded.sizes["row"], "further measurement")
-        sentences += [f"We left out {rows} beforehand, by rules common to all laws ({', '.join(reasons)})."]
-    sentences += [
-        f"Size was modelled in a Bayesian hierarchy by the {laws} growth law{'s' * (len(study.fits) > 1)}, "
-        "with t the time since the event's first frame."
+    if growth["population"] and 0 < study.data["born"].mean() < 1:
+        sentences.append("Events first seen after birth had a separate, broad prior for a0.")
+    if "rho" in variables:
+        noise = "correlated in time, as a first-order autoregressive drift plus a white part"
+    else:
+        noise = "independent between frames"
+    return [
+        *sentences,
+        f"Measurement noise was Gaussian and {noise}.",
+        _NOISE_SCALES[growth["noise_scale"]],
+        "A law's doubling time is the age at which its curve, at the mean a0 and k, reaches twice a0.",
+        _priors(study),
     ]
-    about = "its cell's means" if "mu_k" in variables else "the population's means"
-    cells = ", and the cells' means were normal about the population's" * ("tau_k" in variables)
-    sentences += [f"Each event's initial size a0 and rate k were normally distributed about {about}{cells}."]
-    if growth["population"] and not data["born"].all():
-        sentences += ["Events first seen after birth had a separate, broad prior for a0."] * bool(
-            data["born"].any()
-        )
-    sentences += [
-        "Measurement noise was Gaussian and correlated in time, as a first-order autoregressive drift plus a "
-        "white part."
-        if "rho" in variables
-        else "Measurement noise was Gaussian and independent between frames.",
-        _SCALES[growth["noise_scale"]],
-    ]
-    return sentences
 
 
 def _priors(study: Study) -> str:
-    provenance = study.fits[0].provenance
-    given = provenance.config["priors"]
+    given = study.config["priors"]
     stated = [f"{name} ~ {text}" for name, text in given.items() if isinstance(text, str)]
     stated += [
         f"{name} ~ {text} ({law} law)"
@@ -79,45 +135,63 @@ def _priors(study: Study) -> str:
         if isinstance(texts, dict)
         for name, text in texts.items()
     ]
+    listed = "The supplementary table of priors lists every one as used."
     if not stated:
-        return "Priors were weakly informative and scaled to the data."
-    used = {name for fit in study.fits for texts in fit.provenance.priors.values() for name in texts}
-    if (study.is_growth and study.data["born"].all()) or not provenance.config.get("growth", {}).get(
-        "population"
-    ):
-        used.discard("cut_a0")
-    rest = "; the others were weakly informative and scaled to the data" * bool(used - set(given))
-    return f"Priors were {in_prose(stated)}, each restricted to its parameter's range{rest}."
+        return f"Priors were weakly informative and scaled to the data. {listed}"
+    return (
+        f"Priors were {in_prose(stated)}, each restricted to its parameter's range; any others were weakly "
+        f"informative and scaled to the data. {listed}"
+    )
 
 
-def _sampling(study: Study) -> list[str]:
-    provenance = study.fits[0].provenance
-    runs = [attempts[-1] for fit in study.fits for attempts in fit.provenance.runs.values()]
-
-    def span(name: str) -> str:
-        least, most = min(getattr(run, name) for run in runs), max(getattr(run, name) for run in runs)
-        return f"{least:,}" if least == most else f"{least:,} to {most:,}"
-
-    thinned = f", thinned by {span('thin')}," * (span("thin") != "1")
-    sentences = [
-        f"Posteriors were sampled with the No-U-Turn sampler of CmdStan {provenance.cmdstan} through "
-        f"cellgrow {provenance.versions['cellgrow']}, in {span('chains')} chains of {span('draws')} "
-        f"draws{thinned} after {span('warmup')} warm-up iterations "
-        f"(seed {provenance.config['sampler']['seed']})."
+def _comparison(study: Study) -> list[str]:
+    if study.comparison is None:
+        return []
+    return [
+        "Laws were compared by leave-one-event-out cross-validation with Pareto-smoothed importance "
+        f"sampling ({references.LOO}), each event's own parameters being integrated out. A law was favoured "
+        f"if its lead in expected log predictive density (elpd) exceeded {LEAST_LEAD} and the lead's 95% "
+        "interval excluded zero, both with and without the events whose Pareto k was too high."
     ]
-    if any(run.events == "integrated" for run in runs):
-        which = "Event" if all(run.events == "integrated" for run in runs) else "In some fits, event"
-        sentences += [f"{which}-level parameters were integrated out, then drawn from their conditionals."]
-    sentences += [
-        "Convergence was judged by divergences, rank-normalised R-hat, bulk and tail effective sample sizes, "
-        "tree depth and E-BFMI."
+
+
+def _cycles(study: Study) -> list[str]:
+    if study.physiology.empty:
+        return []
+    return [
+        "Cell cycles were measured without a growth law. Birth and division were placed midway between the "
+        "frames around them, and the sizes there were read from a line through the nearest sixth of the "
+        "frames.",
+        "Means and coefficients of variation (CVs) are of complete cycles, weighted by the inverse of the "
+        f"chance that so long a cycle is seen whole before filming stops ({references.KAPLAN_MEIER}).",
+        "The size-control slope is that of division size on birth size. CVs, slopes and mother-daughter "
+        "correlations were corrected for frame-to-frame noise and for the frame interval; slopes and "
+        f"correlations exclude cycles over {OUTLYING_SDS} robust sds from the median or the line.",
+        "Their intervals are by jackknife over lineages or, where these were few, over runs of successive "
+        "cycles.",
     ]
-    if len(study.fits) > 1:
-        sentences += [
-            "Laws were compared by leave-one-event-out cross-validation with Pareto-smoothed importance "
-            "sampling, each event's own parameters being integrated out."
+
+
+def _replicates(study: Study) -> list[str]:
+    design = study.design
+    if not design.replicated:
+        if len(design.units) == 1:
+            return []
+        return [
+            "Differences and ratios were computed from each sample's posterior. As no replicates were named, "
+            "they are between these samples, and leave out variation from day to day."
         ]
-    return [*sentences, "Intervals are central 95% intervals."]
+    shared = ", a normal effect of the replicate that its conditions share," if design.paired else ""
+    return [
+        "Each quantity's estimates in the replicates, with their errors, were pooled in a second "
+        f"hierarchical model, on the log scale where positive: the condition's mean{shared} and a normal "
+        "residual.",
+        f"Each sd had a gamma({SPREAD_SHAPE:g}, {SPREAD_RATE:g}) prior and was put on a grid, given which "
+        "the means were drawn exactly.",
+        "Intervals of conditions, and of their differences and ratios, therefore include the variation "
+        "between replicates; they are not corrected for multiple comparisons. Data are shown as SuperPlots "
+        f"({references.SUPERPLOTS}).",
+    ]
 
 
 def _levels(study: Study) -> Levels:
@@ -127,9 +201,9 @@ def _levels(study: Study) -> Levels:
         return ", ".join(name for name in names if name in variables)
 
     levels = [
-        ("Population", present("pop_a0", "pop_k") + "; cells vary by tau_a0, tau_k" * ("tau_k" in variables)),
-        ("Cell", present("mu_a0", "mu_k")),
-        ("Growth event", "a0, k; events vary by sigma_a0, sigma_k"),
+        ("Population", present("pop_a0", "pop_k", "tau_a0", "tau_k", "gamma")),
+        ("Cell (a lineage)", present("mu_a0", "mu_k")),
+        ("Event (a cycle)", "a0, k; events vary by sigma_a0, sigma_k"),
         ("Frame", f"size; noise of {present('sigma', 'rho', 'persistence')}"),
     ]
     return Levels([level for level in levels if level[1]])

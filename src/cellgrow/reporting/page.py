@@ -2,133 +2,82 @@
 
 import base64
 import gzip
-import inspect
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from bokeh.embed import json_item
-from bokeh.models import Column, LayoutDOM, Row, Tabs
+from bokeh import __version__ as bokeh_version
+from bokeh.core.serialization import Serializer
 from bokeh.resources import Resources
 from jinja2 import Environment
 
 from cellgrow import __version__
 from cellgrow.errors import InputError
+from cellgrow.figures.chart import MOST_TABS, file_name, heading, nested, table_csv
+from cellgrow.figures.interactive import plots_and_controls
+from cellgrow.figures.panel import View
+from cellgrow.figures.svg import picture, swatch
 from cellgrow.files import replacing
+from cellgrow.reporting.blocks import Chapter, Figure, Table
 
 _MOST_TABLE_ROWS = 400
-_LINE_HEIGHT = 32  # of a key, a row of tabs or a widget
+_OUR_MARK = b'<meta name="generator" content="cellgrow '
+_HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Figure:
-    title: str
-    reading: str
+class _Shown:
+    """A view, twice: as a picture that prints and downloads, and packed for Bokeh to draw on the screen."""
+
+    view: View
     name: str
-    height: int  # reserved, so that the page stays still as figures are drawn
+    picture: str
     packed: str
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    columns: list[str]
-    rows: list[list[str]]
-    note: str = ""
-    folded: bool = False
-
-
-@dataclass(frozen=True)
-class Levels:
-    """A diagram of the hierarchy: each level's name and parameters, from the top."""
-
-    levels: list[tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class Finding:
-    topic: str
-    sentences: list[str]
-    warning: bool = False
-
-
-type Block = Figure | Table | Levels | str
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    blocks: Sequence[Block]
-
-
-@dataclass(frozen=True)
-class Chapter:
-    title: str
-    simulated: bool
-    headline: str
-    findings: list[Finding] = field(default_factory=list)
-    sections: list[Section] = field(default_factory=list)
-    converged: bool | None = None
-
-
-def shown(title: str, draw: Callable[..., LayoutDOM], *arguments: Any) -> Figure:
-    """A figure, captioned by its function's docstring. Packing it also keeps labels out of the markup."""
-    layout = draw(*arguments)
-    packed = gzip.compress(json.dumps(json_item(layout), separators=(",", ":")).encode(), 4, mtime=0)
-    reading = " ".join((inspect.getdoc(draw) or "").split("\n\n")[0].split())
-    return Figure(title, reading, draw.__name__, _height(layout), base64.b64encode(packed).decode())
-
-
-def tabulated(title: str, frame: pd.DataFrame, note: str = "", folded: bool = False) -> Table:
-    if len(frame) > _MOST_TABLE_ROWS:
-        note += f" The first {_MOST_TABLE_ROWS} of {len(frame):,} rows."
-    cells = frame.head(_MOST_TABLE_ROWS).astype(object).map(_cell)
-    cells = cells.loc[:, (cells != "").any()]
-    return Table(
-        title, [str(name).replace("_", " ") for name in cells], cells.to_numpy().tolist(), note, folded
-    )
-
-
-def number(value: float, digits: int = 3) -> str:
-    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:#.{digits}g}"
-    return "0" if value == 0 else text.replace("-", "−").replace("inf", "∞").rstrip(".")
-
-
-def page_path(out: str | os.PathLike[str]) -> Path:
-    """Where a page may be written: nowhere that holds anything but an earlier page."""
+def page_path(out: str | os.PathLike[str], force: bool = False) -> Path:
+    """Where a page may be written: over one of cellgrow's, or over any other page if forced."""
     path = Path(out)
     try:
         if not path.exists():
             return path
+        start = None
         if path.is_file():
             with path.open("rb") as file:
                 start = file.read(1024)
-            if not start or re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", start, re.IGNORECASE):
-                return path
     except OSError as error:
         raise InputError(f"Cannot use {path}: {error.strerror}.", "Choose another file name.") from error
-    raise InputError(
-        f"{path} exists and is not an HTML page, so it is left alone.", "Choose another file name."
-    )
+    if start is not None and (not start or _OUR_MARK in start):
+        return path
+    if start is None or not (_HTML.match(start) or path.suffix.lower() in (".html", ".htm")):
+        raise InputError(
+            f"{path} exists and is not an HTML page, so it is left alone.", "Choose another file name."
+        )
+    if not force:
+        problem = f"{path} exists and is not a page that cellgrow wrote, so it is left alone."
+        raise InputError(problem, "Choose another file name, or replace it with --force.")
+    return path
 
 
-def write_page(title: str, chapters: list[Chapter], out: str | os.PathLike[str]) -> Path:
-    assets, path = files("cellgrow.reporting") / "assets", page_path(out)
+def write_page(title: str, chapters: list[Chapter], out: str | os.PathLike[str], force: bool = False) -> Path:
+    assets, path = files("cellgrow.reporting") / "assets", page_path(out, force)
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["kind"] = lambda block: type(block).__name__
-    environment.tests["numeric"] = lambda cell: re.fullmatch(r"[-−+]?[\d∞][\d.,e+−%-]*", cell)
+    environment.filters |= {"kind": lambda block: type(block).__name__, "swatch": swatch}
+    environment.filters |= {"prepared": _prepared, "cells": _cells}
+    environment.tests["numeric"] = lambda cell: re.fullmatch(r"-?(\d[\d.e+-]*|inf)", cell)
     page = environment.from_string((assets / "page.html").read_text("utf-8")).render(
         title=title,
         chapters=chapters,
         version=__version__,
         style=(assets / "page.css").read_text("utf-8"),
-        script=(assets / "page.js").read_text("utf-8"),
+        script="\n".join(
+            (assets / name).read_text("utf-8") for name in ("figures.js", "saving.js", "page.js")
+        ),
         bokeh=Resources(mode="inline", components=["bokeh", "bokeh-widgets"], log_level="warn").render_js(),
     )
     with replacing(path) as partial:
@@ -136,25 +85,49 @@ def write_page(title: str, chapters: list[Chapter], out: str | os.PathLike[str])
     return path
 
 
+def _prepared(figure: Figure) -> dict[str, Any]:
+    """Its tabs, nested, and its CSV. One with controls has none: the page saves what they have chosen."""
+    views = figure.chart.views(figure.table, MOST_TABS)
+    shown = {
+        names: _Shown(
+            view, file_name(figure.chart.__name__, *names), picture(view, heading(names)), _bokeh(view)
+        )
+        for names, view in views.items()
+    }
+    has_controls = any(view.controls for view in views.values())
+    return {"tabs": nested(shown), "csv": "" if has_controls else _packed(table_csv(figure.table))}
+
+
+def _bokeh(view: View) -> str:
+    """Each plot is a root of its own, for CSS to arrange: Bokeh's layouts neither wrap nor resize fast."""
+    plots, controls = plots_and_controls(view)
+    document = {"version": bokeh_version, "roots": Serializer(deferred=False).encode([*plots, *controls])}
+    return _packed(json.dumps(document, separators=(",", ":")))
+
+
+def _packed(text: str) -> str:
+    """Packing also keeps labels out of the markup."""
+    return base64.b64encode(gzip.compress(text.encode(errors="replace"), 4, mtime=0)).decode()
+
+
+def _cells(table: Table) -> dict[str, Any]:
+    cells = pd.DataFrame(table.rows).head(_MOST_TABLE_ROWS).astype(object).map(_cell)
+    cells, note = cells.loc[:, (cells != "").any()], table.note
+    if len(table.rows) > _MOST_TABLE_ROWS:
+        note += f" The first {_MOST_TABLE_ROWS} of {len(table.rows):,} rows; `cellgrow export` writes all."
+    return {
+        "columns": [str(name).replace("_", " ") for name in cells],
+        "rows": cells.to_numpy().tolist(),
+        "note": note,
+    }
+
+
 def _cell(value: Any) -> str:
+    """Numbers are spelled so that a spreadsheet or a script reads them when they are copied."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if pd.isna(value):
         return ""
-    return (
-        number(value, 4)
-        if isinstance(value, float)
-        else f"{value:,}"
-        if isinstance(value, int)
-        else str(value)
-    )
-
-
-def _height(layout: Any) -> int:
-    if isinstance(layout, Tabs):
-        return _LINE_HEIGHT + max(_height(tab.child) for tab in layout.tabs)
-    if isinstance(layout, Row):
-        return max(map(_height, layout.children))
-    if isinstance(layout, Column):
-        return sum(_height(child) + 6 for child in layout.children) - 6
-    return layout.height or _LINE_HEIGHT
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if value == 0 or 1e3 <= abs(value) < 1e9 else f"{value:#.4g}".rstrip(".")

@@ -1,0 +1,152 @@
+"""Figures of how the sampler behaved, and of calibration runs."""
+
+import os
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cellgrow.errors import InputError
+from cellgrow.figures.chart import Labels, chart, chart_of, each_fit, groups, stacked
+from cellgrow.figures.fit import Fit
+from cellgrow.figures.panel import Axis, Panel, View, new_panel
+from cellgrow.figures.priors import against_scales, funnel_panels, with_divergent
+from cellgrow.figures.study import Study
+from cellgrow.figures.style import ALERT, GREY, evenly, law_colour, nth_colour, with_unit
+from cellgrow.workflows.calibrate import FALSE_ALARMS, read_calibration
+
+_BY_LAW = ("condition", "law")
+_TRACE_DRAWS = 1200  # in all chains
+_PARALLEL_DRAWS = 300
+_RANK_BINS = 20
+
+
+def _traces(study: Study, fit: Fit, unit: int) -> pd.DataFrame:
+    some = with_divergent(fit.diverging.ravel(), _TRACE_DRAWS)
+    chain, draw = np.unravel_index(some, fit.diverging.shape)
+    columns = {"chain": chain, "draw": draw, "diverging": fit.diverging.ravel()[some]}
+    tables = {
+        name: pd.DataFrame(columns | {"value": draws.ravel()[some], "unit": fit.unit(name)})
+        for name, draws in fit.hyperparameters(unit).items()
+    }
+    return stacked(tables, "parameter")
+
+
+@chart("Traces", each_fit(_traces), _BY_LAW, model=None)
+def traces(rows: pd.DataFrame, label: Labels) -> View:
+    """Each chain's draws in order, thinned to fit. Chains that have mixed overlap in one flat, fuzzy band,
+    with no drift and no long pauses.
+    """
+    panels = []
+    for name, part in groups(rows, "parameter", "unit"):
+        panel, divergent = new_panel("draw", "", with_unit(*name), 165), part[part["diverging"]]
+        for chain, each in groups(part, "chain"):
+            panel.line(
+                each["draw"], each["value"], nth_colour(chain), 0.7, alpha=0.7, series=f"chain {chain}"
+            )
+        panel.points(divergent["draw"], divergent["value"], ALERT, 8, marker="x", series="divergence")
+        panels.append(panel)
+    return View(panels, min(len(panels), 3), _divergences(rows))
+
+
+def _rank_counts(study: Study, fit: Fit, unit: int) -> pd.DataFrame:
+    edges, tables = np.linspace(0, 1, _RANK_BINS + 1), {}
+    for name, draws in fit.hyperparameters(unit).items():
+        shares = (stats.rankdata(draws).reshape(draws.shape) - 0.5) / draws.size
+        counts = [np.histogram(chain, edges)[0] * _RANK_BINS / len(chain) for chain in shares]
+        columns = {"chain": np.repeat(np.arange(len(draws)), _RANK_BINS)}
+        columns |= {"rank_from": np.tile(edges[:-1], len(draws)), "rank_to": np.tile(edges[1:], len(draws))}
+        tables[name] = pd.DataFrame(columns | {"relative_count": np.concatenate(counts)})
+    return stacked(tables, "parameter")
+
+
+@chart("Ranks", each_fit(_rank_counts), _BY_LAW, model=None)
+def ranks(rows: pd.DataFrame, label: Labels) -> View:
+    """All draws are ranked together, and each line counts one chain's ranks, relative to an even share.
+    Chains that agree wander about 1; a chain that explored elsewhere slopes, or piles up at an end.
+    """
+    panels = []
+    for name, part in groups(rows, "parameter"):
+        y = Axis("count / even", (0, max(2, 1.05 * part["relative_count"].max())))
+        panels.append(Panel(Axis("rank / draws"), y, name, 155))
+        for chain, each in groups(part, "chain"):
+            x = np.column_stack([each["rank_from"], each["rank_to"]]).ravel()
+            panels[-1].line(
+                x, each["relative_count"].repeat(2), nth_colour(chain), 1.3, series=f"chain {chain}"
+            )
+    return View(panels, min(len(panels), 4))
+
+
+def _standardised(study: Study, fit: Fit, unit: int) -> pd.DataFrame:
+    some = with_divergent(fit.diverging.ravel(), _PARALLEL_DRAWS)
+    columns = {"draw": some, "diverging": fit.diverging.ravel()[some]}
+    tables = {
+        name: pd.DataFrame(columns | {"z": ((draws - draws.mean()) / draws.std()).ravel()[some]})
+        for name, draws in fit.hyperparameters(unit).items()
+    }
+    return stacked(tables, "parameter")
+
+
+@chart("Parallel coordinates", each_fit(_standardised), _BY_LAW, model=None)
+def parallel_coordinates(rows: pd.DataFrame, label: Labels) -> View:
+    """Each line is one draw, passing through its value of every parameter. Divergent draws that all crowd
+    through the same low value of a scale show where the sampler is in trouble.
+    """
+    names = list(rows["parameter"].unique())
+    panel = Panel(Axis(names=names), Axis("sds from the posterior mean"), height=260)
+    looks = {
+        False: {"colour": law_colour(rows["law"].iloc[0]), "alpha": 0.1, "series": "draw"},
+        True: {"colour": ALERT, "alpha": 0.7, "series": "divergent draw"},
+    }
+    for diverging, part in rows.groupby("diverging"):
+        lines = part.pivot(index="draw", columns="parameter", values="z")[names].to_numpy()
+        panel.add("lines", [range(len(names))] * len(lines), lines, size=1, **looks[bool(diverging)])
+    return View([panel], 1, _divergences(rows))
+
+
+def _posterior_draws(study: Study, fit: Fit, unit: int) -> pd.DataFrame:
+    return against_scales(study, fit, unit, "posterior")
+
+
+@chart("Parameters against their scales", each_fit(_posterior_draws), _BY_LAW)
+def funnels(rows: pd.DataFrame, label: Labels) -> View:
+    """Posterior draws of the event and the cell with the least data, against the scale of their level.
+    Divergences that gather where a cloud narrows would mean that the sampler cannot enter that neck.
+    """
+    return View(funnel_panels(rows), 3, _divergences(rows))
+
+
+def _divergences(rows: pd.DataFrame) -> str:
+    if not rows["diverging"].any():
+        return "There were no divergences."
+    return "" if rows["condition"].iloc[0] == "all" else "A draw is marked if it diverged in any condition."
+
+
+def _rank_ecdfs(calibration: str | os.PathLike[str]) -> pd.DataFrame:
+    found = read_calibration(calibration)
+    if found.empty:
+        raise InputError(f"{calibration} holds no finished trial.", "Run `cellgrow calibrate` again.")
+    draws, tables = found.attrs["draws"], {}
+    cuts = evenly(draws + 2, 101)
+    share = cuts / (draws + 1)
+    for name in found:
+        rank = np.sort(found[name].dropna().to_numpy())
+        # The pointwise level that holds for all points and panels at once, by Bonferroni's bound.
+        low, high = stats.binom.interval(1 - FALSE_ALARMS / (len(cuts) * found.shape[1]), len(rank), share)
+        counts = {"excess": np.searchsorted(rank, cuts), "low": low, "high": high}
+        columns = {key: count / len(rank) - share for key, count in counts.items()}
+        tables[str(name)] = pd.DataFrame({"rank": share} | columns)
+    return stacked(tables, "parameter").assign(law=found.attrs["law"], trials=len(found), simulated=True)
+
+
+@chart_of("Ranks of the truth", _rank_ecdfs)
+def calibration_ranks(rows: pd.DataFrame, label: Labels) -> View:
+    """Over data sets simulated from the model, the true value should rank evenly among the posterior draws.
+    A line that stays in the band is calibrated; an arch out of it means bias, and an S a wrong width.
+    """
+    panels, band = [], f"holds all of a sound model's lines at least {1 - FALSE_ALARMS:.0%} of the time"
+    for name, part in groups(rows, "parameter"):
+        panels.append(new_panel("rank / draws", "ECDF − even", name, 170))
+        panels[-1].band(part["rank"], part["low"], part["high"], GREY, series=band)
+        panels[-1].line(part["rank"], part["excess"], law_colour(part["law"].iloc[0]), series="ranks")
+    return View(panels, 4, f"{rows['trials'].iloc[0]:,} data sets.")

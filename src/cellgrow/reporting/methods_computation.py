@@ -1,0 +1,79 @@
+"""The methods' paragraphs on sampling, approximations and software."""
+
+from cellgrow.figures.study import Study
+from cellgrow.inference.convergence import MAX_RHAT, MIN_BFMI, MIN_ESS
+from cellgrow.inference.growth import compress, integrated
+from cellgrow.inference.runs import Run
+from cellgrow.reporting import references
+from cellgrow.reporting.prose import in_prose
+
+_SPELLINGS = {
+    "python": "Python",
+    "numpy": "NumPy",
+    "scipy": "SciPy",
+    "arviz": "ArviZ",
+    "cmdstanpy": "CmdStanPy",
+}
+
+
+def sampling(study: Study) -> list[str]:
+    runs = _kept_runs(study)
+
+    def span(name: str) -> str:
+        least, most = min(getattr(run, name) for run in runs), max(getattr(run, name) for run in runs)
+        return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+    thinned = "" if span("thin") == "1" else f", thinned by {span('thin')},"
+    converged = all(fit.tree.attrs["converged"] for fit in study.fits)
+    sentences = [
+        f"Posteriors were sampled with the No-U-Turn sampler ({references.NUTS}) of Stan "
+        f"({references.STAN}), in {span('chains')} chains of {span('draws')} draws{thinned} after "
+        f"{span('warmup')} warm-up iterations (seed {study.config['sampler']['seed']}).",
+        "A fit had to have no divergence and no saturated tree depth; for every parameter a "
+        f"rank-normalised R-hat of at most {MAX_RHAT} and bulk and tail effective sample sizes of at least "
+        f"{MIN_ESS} ({references.RHAT}); and an E-BFMI of at least {MIN_BFMI} ({references.BFMI}).",
+        "Every fit met these conditions." if converged else "NOT EVERY FIT MET THESE CONDITIONS.",
+    ]
+    if "log_prior" in study.tree.children:
+        sentences.append(
+            f"Sensitivity to the priors was checked by power-scaling ({references.POWER_SCALING})."
+        )
+    return [*sentences, "Intervals are central 95% intervals."]
+
+
+def approximations(study: Study) -> list[str]:
+    """Each one that was used, with its bound and the largest error that was measured."""
+    runs, sentences = _kept_runs(study), []
+    if not study.is_growth:
+        return []
+    if (error := _largest(runs, "compression_error")) is not None:
+        sentences.append(
+            "To save time, each event's likelihood was reduced to a quadratic form in the law's values at "
+            "a few ages. Between posterior draws this changed the whole log likelihood by at most "
+            f"{error:.1g}, against a bound of {compress.MAX_ERROR}."
+        )
+    if (error := _largest(runs, "integration_error")) is not None:
+        which = "Events'" if all(run.events == "integrated" for run in runs) else "In some fits, events'"
+        sentences.append(
+            f"{which} own parameters were integrated out by adaptive Gauss-Hermite quadrature "
+            f"({references.QUADRATURE}), interpolated over the other parameters, and afterwards drawn from "
+            "their conditional distributions. Over the posterior, the sd of the error in the whole log "
+            f"density was at most {error:.1g}, against a bound of {integrated.MAX_ERROR}."
+        )
+    return sentences or ["The laws' likelihood was computed from every measurement, with no approximation."]
+
+
+def software(study: Study) -> list[str]:
+    provenance = study.fits[0].provenance
+    versions = {"CmdStan": provenance.cmdstan} | provenance.versions
+    ours = versions.pop("cellgrow")
+    others = in_prose([f"{_SPELLINGS.get(name, name)} {version}" for name, version in versions.items()])
+    return [f"The analysis used cellgrow {ours}, with {others}."]
+
+
+def _kept_runs(study: Study) -> list[Run]:
+    return [attempts[-1] for fit in study.fits for attempts in fit.provenance.runs.values()]
+
+
+def _largest(runs: list[Run], name: str) -> float | None:
+    return max((abs(error) for run in runs if (error := getattr(run, name)) is not None), default=None)

@@ -70,8 +70,17 @@ def test_only_convergence_sets_the_status_of_diagnose(answer, capsys, failing, e
     answer("diagnose", pd.DataFrame(rows))
     assert main(["diagnose", "a.nc"]) == expected
     out = capsys.readouterr().out
-    assert f"{shown}  {failing}" in out and "a.nc: model checks" in out
+    assert f"{shown}  {failing}" in out and " ok " not in out
     assert ("NOT CONVERGED" in out) == bool(expected)
+
+
+def test_diagnose_gives_a_healthy_fit_one_line_unless_asked_for_all(answer, capsys):
+    row = {"section": "convergence", "check": "R-hat", "passed": True, "value": 1.0012}
+    answer("diagnose", pd.DataFrame([row | {"result": name} for name in ("a.nc", "b.nc")]))
+    main(["diagnose", "a.nc", "b.nc"])
+    assert capsys.readouterr().out == "a.nc: converged\nb.nc: converged\n"
+    main(["diagnose", "a.nc", "b.nc", "--all"])
+    assert capsys.readouterr().out.count("ok  R-hat  1.0012") == 2
 
 
 def test_calibrate_fails_if_any_row_does(answer):

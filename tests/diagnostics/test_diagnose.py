@@ -81,8 +81,11 @@ def test_residuals_are_the_rows_less_the_curve_and_whiten():
     assert (rows.groupby("event")["relative_age"].max() == 1).all()
 
 
-@pytest.mark.parametrize(("history", "expected"), [([["integration"], []], 0), ([[], ["compression"]], 1)])
-def test_an_inexact_last_run_fails_the_gate(tmp_path, history, expected):
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [([["integration"], []], 0), ([[], ["compression"]], 1), ([["level"]], 1), ([["unmoved"]], 1)],
+)
+def test_an_approximation_error_in_the_last_run_fails_the_gate(tmp_path, history, expected):
     fit = growth_fit().copy()
     run = json.loads(fit.attrs["provenance"])["runs"]["all"][-1]
     runs = {"all": [run | {"failed": missed} for missed in history]}

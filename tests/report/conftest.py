@@ -13,16 +13,13 @@ def visit():
         pytest.skip("needs chromium on PATH")
 
     @contextmanager
-    def visit(path):
-        page, problems, requests = (
-            browser.new_page(viewport={"width": 1280, "height": 800}, offline=True),
-            [],
-            [],
-        )
+    def visit(path, width=1280, **options):
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
+        problems, requests = [], []
         page.on("console", lambda line: line.type in ("error", "warning") and problems.append(line.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("request", lambda request: requests.append(request.url))
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.goto(path.as_uri())
         yield page
         page.close()

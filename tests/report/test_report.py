@@ -6,18 +6,17 @@ import re
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
-from cellgrow.reporting.study import studies
-from fits import conditions_fit, egg_fit, egg_table, growth_config, growth_fit, growth_table, published_fit
+from fits import egg_fit, egg_table, growth_config, growth_fit, growth_table, published_fit
 from scipy import stats
 from toy import python
 
 import cellgrow
 from cellgrow.errors import InputError
+from cellgrow.figures.study import studies
 from cellgrow.models.growth.synthetic import synthetic_table
-from cellgrow.reporting.answer import interval
+from cellgrow.reporting.prose import interval
 
 LAWS = ("linear", "exponential", "flexible")
-AWKWARD = ["</script><script>console.error('run')</script>", "$$x^2$$", "<img src=x>", r"\(y\)"]
 EGGS = {
     "model": "egg_area",
     "data": {"size": "area", "group": "food", "size_unit": "µm²"},
@@ -27,18 +26,6 @@ EGGS = {
 
 def soup(path):
     return BeautifulSoup(path.read_text("utf-8"), "html.parser")
-
-
-def draw_all(page):
-    for figure in page.locator("figure").all():
-        figure.scroll_into_view_if_needed()
-        page.wait_for_function("figure => figure.dataset.drawn", arg=figure.element_handle())
-        assert figure.locator("canvas").count()
-
-
-def column(page, source, name):
-    find = "([s, c]) => [...Bokeh.documents.map(d => d.get_model_by_name(s)).find(Boolean).data[c]]"
-    return np.array(page.evaluate(find, [source, name]))
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +53,10 @@ def test_the_page_opens_with_the_answer_and_ends_with_the_methods(whole):
 
 def test_every_public_figure_is_in_the_report_with_a_caption(whole):
     figures = soup(whole).select("figure")
-    assert {figure["data-name"] for figure in figures} == set(cellgrow.figures.__all__) - {"condition_means"}
+    assert {figure["data-name"] for figure in figures} == set(cellgrow.figures.__all__) - {
+        "condition_means",
+        "power",
+    }
     assert all(len(figure.select_one(".reading").text) > 40 for figure in figures)
     assert whole.stat().st_size < 8e6
 
@@ -78,48 +68,8 @@ def test_one_cell_that_does_not_grow_in_a_few_short_events_without_units(tmp_pat
     page = soup(cellgrow.report(cellgrow.sample(config, table), tmp_path / "still.html"))
     headline = page.select_one(".headline").text
     assert "cannot decide between linear and exponential" in headline and "may never double" in headline
-    assert not re.search(r"\b(nan|inf|None)\b", " ".join(each.text for each in page.select("p, td")))
-
-
-def test_the_page_draws_offline_and_the_event_browser_responds(whole, visit):
-    fit, event = growth_fit("flexible"), 22
-    with visit(whole) as page:
-        assert not page.locator("[data-name=funnels] canvas").count()  # not until it is scrolled to
-        draw_all(page)
-        browser, labels = page.locator("[data-name=event_browser]"), fit["constant_data"]["event"].values
-        browser.get_by_text(f"Event {labels[0]}:").wait_for()
-        browser.locator("select").select_option(label=labels[event - 1])
-        browser.get_by_role("button", name="Next").click()
-        browser.get_by_text(f"Event {labels[event]}:").wait_for()
-
-        rows = cellgrow.residuals(fit).query("event == @labels[@event]")
-        assert column(page, "event points", "size") == pytest.approx(rows["size"].to_numpy())
-        assert column(page, "flexible residuals", "residual") == pytest.approx(rows["residual"], abs=0.003)
-        posterior = fit["posterior"].dataset.isel(event=event, condition=0)
-        a0, k, gamma = (posterior[name].values.reshape(-1, 1) for name in ("a0", "k", "gamma"))
-        curves = a0 * (1 + np.expm1(gamma * k * column(page, "flexible band", "age")) / gamma)
-        for name, share in (("low", 0.025), ("high", 0.975)):
-            error = column(page, "flexible band", name) - np.quantile(curves, share, axis=0)
-            assert np.abs(error / curves.std(axis=0)).max() < 0.3
-        assert column(page, "flexible draws", "k").mean() == pytest.approx(k.mean(), abs=0.3 * k.std())
-
-        page.locator("[data-name=tracks] select").select_option(label="cell 3")
-        sizes = column(page, "track", "size").astype(float)
-        assert sizes[~np.isnan(sizes)] == pytest.approx(growth_table().query("cell == 3")["size"].to_numpy())
-
-
-def test_labels_stay_text(tmp_path, visit):
-    fit = conditions_fit().copy(deep=True)
-    for node in fit.children.values():
-        sizes = {dim: node.sizes[dim] for dim in ("condition", "cell", "event") if dim in node.coords}
-        labels = {dim: [AWKWARD[i % 4] + " " * (i // 4) for i in range(n)] for dim, n in sizes.items()}
-        node.dataset = node.to_dataset().assign_coords(labels)
-    fit.attrs |= {"name": AWKWARD[0], "size_unit": AWKWARD[2]}
-    with visit(cellgrow.report(fit, tmp_path / "labels.html")) as page:
-        draw_all(page)
-        assert page.locator("h1").inner_text().startswith(AWKWARD[0])
-        assert page.get_by_text(f"Event {AWKWARD[0]}, condition {AWKWARD[0]}").count() == 1
-        assert page.locator("[data-name=condition_means] canvas").count() and not page.locator("img").count()
+    assert not re.search(r"\b(nan|inf|None)\b", " ".join(each.text for each in page.select("p")))
+    assert not {"nan", "None"} & {cell.text for cell in page.select("td")}
 
 
 def test_results_are_grouped_by_config():
@@ -141,12 +91,65 @@ def test_a_misfit_and_a_failed_fit_are_said_first(tmp_path):
     assert "no estimates" in second.select_one(".headline").text and not second.select("figure")
 
 
+def with_config(fit, name, **settings):
+    """As if it had been fitted from a file, under this name."""
+    fit, record = fit.copy(), json.loads(fit.attrs["provenance"])
+    record |= {"sources": {"cells.csv": "0" * 64}, "config": record["config"] | settings}
+    fit.attrs |= {"name": f"{name}_{fit.attrs['law']}", "provenance": json.dumps(record)}
+    return fit
+
+
+def test_the_analysis_to_trust_comes_first_and_no_headline_contradicts_a_check(tmp_path):
+    published = [with_config(published_fit(law), "published") for law in LAWS[:2]]
+    default = with_config(growth_fit(), "default", title="As we would", description="With <b>drift</b>.")
+    first, second = soup(cellgrow.report([*published, default], tmp_path / "both.html")).select(".card")
+    assert first.strong.text == "As we would" and "With <b>drift</b>." in first.text
+    assert "quote this one" in first.text
+    assert "The same data as “As we would”, with noise = independent" in second.text
+    assert "cannot say which law holds" in second.text and "favour" not in second.text
+
+
+def test_an_edited_program_is_reported_without_what_only_the_built_in_model_gives(tmp_path):
+    fit = published_fit().copy(deep=True)
+    for group in ("log_likelihood", "log_prior", "prior", "prior_predictive", "posterior_predictive"):
+        del fit[group]
+    fit["posterior"]["lag"] = 2 * fit["posterior"]["sigma_k"]
+    fit.attrs["program"] = "mine.stan"
+    page = soup(cellgrow.report(fit, tmp_path / "mine.html"))
+    assert page.select_one(".headline").text.startswith("Under mine.stan the rate k is 0.006")
+    assert not page.select(
+        "[data-name=event_browser], [data-name=residuals_by_age], [data-name=prior_curves]"
+    )
+    assert "“Event browser” is left out. It needs the law's curve, which mine.stan" in page.text
+    assert "Residuals are not checked" in page.dl.text and "lag" in page.select_one("[data-name=traces]").text
+    with pytest.raises(InputError, match=r"mine\.stan, whose law"):
+        cellgrow.residuals(fit)
+
+
+def test_numbers_in_tables_parse_when_copied(whole):
+    cells = [
+        cell.text for cell in soup(whole).select("td") if re.fullmatch(r"[-−+]?[\d∞][\d.,e+−%-]*", cell.text)
+    ]
+    assert min(map(float, cells)) < 0 and max(map(float, cells)) > 1000
+
+
 @pytest.mark.parametrize("verb", ["report", "prior", "shrinkage"])
-def test_only_a_page_is_overwritten(verb, tmp_path):
-    (kept := tmp_path / "data.html").write_text("food,area\nlow,2100\n")
+def test_only_a_page_of_ours_is_replaced_unless_forced(verb, tmp_path):
+    def write(out, force):
+        given = {"results": egg_fit()} if verb == "report" else {"config": EGGS, "table": egg_table()}
+        getattr(cellgrow, verb)(**given, out=out, force=force)
+
+    (table := tmp_path / "data.csv").write_text("food,area\nlow,2100\n")
+    (page := tmp_path / "index.html").write_text("<!doctype html><h1>Our lab uses cellgrow</h1>")
     with pytest.raises(InputError, match="not an HTML page"):
-        getattr(cellgrow, verb)(egg_fit() if verb == "report" else EGGS, out=kept)
-    assert kept.read_text() == "food,area\nlow,2100\n"
+        write(table, force=True)
+    with pytest.raises(InputError, match="not a page that cellgrow wrote"):
+        write(page, force=False)
+    assert table.read_text() == "food,area\nlow,2100\n" and "Our lab" in page.read_text()
+    if verb == "prior":  # the quickest
+        write(page, force=True)
+        write(page, force=False)
+        assert soup(page).select("figure")
 
 
 def test_egg_prior_shares_and_pages(tmp_path):

@@ -24,7 +24,7 @@ type Views = dict[tuple[str, ...], View]
 
 MOST_TABS = 6  # conditions in a figure that has a tab for each; `export` writes them all
 _LONGEST_NAME = 48
-_NAMES = ("condition", "replicate", "group", "law", "cell", "event", "quantity", "parameter", "unit")
+_TEXT_COLUMNS = ("condition", "replicate", "group", "grouped_by", "law", "cell", "event", "left_out", "unit")
 
 
 class Labels(dict[str, str]):
@@ -242,7 +242,7 @@ def _as_given(table: pd.DataFrame, condition: str | None) -> pd.DataFrame:
     units = table.attrs.get("units", {}) | {match[1]: match[2] for match in headers.values()}
     rows = pd.DataFrame(table).rename(columns={name: match[1] for name, match in headers.items()})
     rows = rows.assign(
-        **{name: rows[name].astype(object).fillna("").map(str) for name in _NAMES if name in rows}
+        **{name: rows[name].astype(object).fillna("").map(str) for name in _TEXT_COLUMNS if name in rows}
     )
     if any("SIMULATED" in note for note in table.attrs.get("notes", [])):  # as a verb returns it
         rows["simulated"] = True

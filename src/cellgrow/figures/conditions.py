@@ -60,7 +60,7 @@ def superplots(rows: pd.DataFrame, label: Labels) -> View:
             [singles["estimate"].quantile([0.002, 0.998], "nearest"), means["low"], means["high"]]
         )
         panel = Panel(
-            Axis(part["grouped_by"].fillna("").iloc[0], names=conditions),
+            Axis(part["grouped_by"].iloc[0], names=conditions),
             Axis(name, padded(ends)),
             height=300,
         )

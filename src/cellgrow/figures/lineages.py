@@ -72,7 +72,7 @@ def tracks(rows: pd.DataFrame, label: Labels) -> View:
     Each rising stroke is one growth event; check that the divisions fall where the size drops, and that
     what was left out is not growth.
     """
-    rows = rows.assign(page=_pages(rows), left_out=rows["left_out"].fillna(""))
+    rows = rows.assign(page=_pages(rows))
     classes = _rate_classes(rows, label)
     panels = [_track(part, title, classes, label) for title, part in groups(rows, "page")]
     if len(panels) <= _MOST_STACKED:

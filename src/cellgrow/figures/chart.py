@@ -62,7 +62,7 @@ class Chart:
 
         Examples
         --------
-        >>> show(cellgrow.figures.rate_by_age(fits))  # doctest: +SKIP
+        >>> show(cellgrow.figures.rate_by_age(fits))
         """
         return layout(nested(self.views(self.table(results, condition or group, MOST_TABS), MOST_TABS)))
 
@@ -83,8 +83,8 @@ class Chart:
 
         Examples
         --------
-        >>> table = cellgrow.figures.size_control.table(fits)  # doctest: +SKIP
-        >>> show(cellgrow.figures.size_control(table[table["birth_size"] < 3]))  # doctest: +SKIP
+        >>> table = cellgrow.figures.size_control.table(fits)
+        >>> show(cellgrow.figures.size_control(table[table["birth_size"] < 3]))
         """
         # `plan` keeps the numbers for its figure in its attrs.
         if isinstance(results, pd.DataFrame) and "grid" not in results.attrs:
@@ -108,7 +108,7 @@ class Chart:
 
         Examples
         --------
-        >>> Path("age.svg").write_text(cellgrow.figures.rate_by_age.svg(fits, width=88))  # doctest: +SKIP
+        >>> Path("age.svg").write_text(cellgrow.figures.rate_by_age.svg(fits, width=88))
         """
         names, view = next(iter(self.views(self.table(results, condition, 1), 1).items()))
         return picture(view, heading(names), width)

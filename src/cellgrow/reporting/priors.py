@@ -1,6 +1,7 @@
 """The `prior` and `shrinkage` verbs, which need no fit; the report has the same sections."""
 
 import os
+import re
 
 import numpy as np
 import pandas as pd
@@ -194,10 +195,14 @@ def _in_words(study: Study, found: Shrinkage) -> str:
     )
 
 
+def _rounded(prior: str) -> str:
+    return re.sub(r"\d+\.\d{6,}(e[+-]?\d+)?", lambda digits: f"{float(digits[0]):.5g}", prior)
+
+
 def _priors_used(study: Study) -> Table:
     named = study.is_growth and len(study.labels) > 1
     rows = [
-        {"condition": unit if named else "", "parameter": name, "law": fit.name or "prior", "prior": text}
+        {"condition": unit if named else "", "parameter": name, "law": fit.name or "prior", "prior": _rounded(text)}
         for fit in study.fits
         for unit, texts in fit.provenance.priors.items()
         for name, text in texts.items()

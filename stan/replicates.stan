@@ -12,8 +12,8 @@ data {
   matrix[n_units, n_days] on_day;        // 1 where the unit belongs to the replicate, else 0
   vector[n_units] estimate;
   vector<lower=0>[n_units] error;        // the estimate's standard error
-  real<lower=0> spread_shape;
-  real<lower=0> spread_rate;
+  vector<lower=0>[2] day_prior;          // the shape and rate of a gamma distribution
+  vector<lower=0>[2] residual_prior;
 }
 parameters {
   vector[n_conditions] mu;               // flat prior
@@ -21,8 +21,8 @@ parameters {
   real<lower=0> sd_residual;             // of what it does to each alone
 }
 model {
-  sd_day ~ gamma(spread_shape, spread_rate);
-  sd_residual ~ gamma(spread_shape, spread_rate);
+  sd_day ~ gamma(day_prior[1], day_prior[2]);
+  sd_residual ~ gamma(residual_prior[1], residual_prior[2]);
 
   // The days' and the residual effects are normal, so they are integrated out into the covariance.
   matrix[n_units, n_units] covariance = diag_matrix(square(error) + square(sd_residual));

@@ -2,13 +2,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from fits import growth_config
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from real_datasets import DATASETS
+from scipy import stats
 from scipy.signal import lfilter
 
 import cellgrow
+from cellgrow.analysis.censoring import censoring_weights, share_beyond_view
 from cellgrow.analysis.cycles import MEASURES, measure_cycles
 from cellgrow.analysis.physiology import cycle_statistics
 from cellgrow.analysis.size_control import SIZE_CONTROL, THROUGH_MOTHERS
+from cellgrow.models.biology import Biology
+from cellgrow.models.film import Film, film_cells
 from cellgrow.results.reader import fitted_conditions
 from cellgrow.workflows.jobs import before_fitting, plan_jobs
 
@@ -156,3 +162,38 @@ def test_real_rates_and_slopes_agree_with_unpooled_fits(real_data, name, kind, r
     _, found, _ = measured(None, DATASETS[name](real_data))
     assert found[f"{kind} rate"]["estimate"] == pytest.approx(rate, rel=0.08)
     assert slope is None or found[SIZE_CONTROL]["estimate"] == pytest.approx(slope, abs=0.15)
+
+
+def test_cycles_that_the_film_cut_off_are_counted():
+    biology = Biology(cycle_cv=0.2, division_cv=0.2)
+    cells = film_cells(biology, Film("colonies", 150, duration=3 * biology.cycle_time, interval=2), 0)
+    events, found, _ = measured(cells.table, cells.config())
+    true = cells.cycles.query("birth_time > 0")["cycle_time"]
+    assert events["cycle_time"].mean() < 0.94 * true.mean()
+    assert found["cycle time"]["estimate"] == pytest.approx(true.mean(), rel=0.025)
+    assert found["cycle time"]["cv"] == pytest.approx(true.std() / true.mean(), rel=0.08)
+
+
+@settings(max_examples=50)
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=20), st.lists(st.integers(1, 14), max_size=20))
+def test_the_weights_give_scipys_kaplan_meier_estimate(complete, cut_off):
+    times, ages = np.array(complete, float), np.array(cut_off) - 0.5
+    curve = stats.ecdf(stats.CensoredData(uncensored=times, right=ages))
+    weights, beyond = censoring_weights(times, ages), share_beyond_view(times, ages)
+    below = [(1 - beyond) * np.mean(weights * (times <= time)) for time in times]
+    assert below == pytest.approx(curve.cdf.evaluate(times))
+
+
+def test_the_headline_slope_does_not_depend_on_whether_mothers_are_named():
+    events, found, _ = measured(lineages("adder", cells=60, noise=0.05, rho=0.9)[0])
+    unlinked, _ = cycle_statistics(events.assign(mother=-1), dict.fromkeys(MEASURES, ""))
+    assert THROUGH_MOTHERS in found
+    assert found[SIZE_CONTROL] in unlinked
+
+
+def test_traces_that_stop_before_division_are_not_called_an_adder():
+    cells = film_cells(Biology(), Film("single", 100), 0)
+    _, found, said = measured(cells.table[cells.frames["age"] < 0.6], cells.config())
+    assert SIZE_CONTROL not in found
+    assert "do not seem to run from birth to division" in said
+    assert "adder" in measured(cells.table, cells.config())[2]

@@ -1,14 +1,20 @@
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cellgrow.analysis.replicates import SPREAD_RATE, SPREAD_SHAPE, interval, pool, second_stage, shared_days
+import cellgrow
+from cellgrow.analysis.quantities import MEAN_SIZE, quantities
+from cellgrow.analysis.replicates import DAY_PRIOR, RESIDUAL_PRIOR, interval, pool, second_stage, shared_days
 from cellgrow.engine.chains import Nuts, run_chains
 from cellgrow.engine.programs import program
 from cellgrow.results.reader import Design, Unit
 
-PRIOR = {"spread_shape": SPREAD_SHAPE, "spread_rate": SPREAD_RATE}
+JOINT = Path(__file__).parents[1] / "programs" / "joint_replicates.stan"
+PRIOR = {"day_prior": DAY_PRIOR, "residual_prior": RESIDUAL_PRIOR}
 NUTS = Nuts(chains=4, draws=3000, warmup=500, seed=1, adapt_delta=0.95, adapt_metric=True)
 
 
@@ -45,6 +51,30 @@ def test_the_grid_gives_the_stan_programs_posterior(days):
     assert_same_distribution(ours.sd_residual, stan["sd_residual"], within=0.07)
     if on_day.size:
         assert_same_distribution(ours.sd_day, stan["sd_day"], within=0.07)
+
+
+def test_two_stages_give_what_one_joint_program_does():
+    rng = np.random.default_rng(0)
+    condition, day = np.array([0, 0, 0, 0, 1, 1, 1]), np.array([0, 1, 2, 3, 0, 1, 2])
+    means = 2000 * np.exp(0.1 * condition + rng.normal(0, 0.06, 4)[day] + rng.normal(0, 0.03, 7))
+    unit = np.repeat(np.arange(7), [15, 30, 20, 25, 20, 15, 30])
+    area = rng.normal(means[unit], 200)
+    data = {"n_eggs": len(area), "n_units": 7, "n_conditions": 2, "n_days": 4, "area": area, "unit": unit + 1}
+    data |= {"condition": condition + 1, "day": day + 1} | PRIOR
+    start = {"mu": [7.6, 7.6], "sd_day": 0.05, "sd_residual": 0.05, "log_sigma": [5.3] * 7}
+    joint = run_chains(JOINT, data, [start] * 4, NUTS).variables["mu"]
+
+    table = pd.DataFrame({"food": condition[unit], "day": day[unit], "area": area})
+    columns = {"size": "area", "group": "food", "replicate": "day", "simulated": True}
+    fit = cellgrow.sample({"model": "egg_area", "data": columns}, table)
+    ours = quantities(fit)[MEAN_SIZE].pooled.draws
+    assert_same_distribution(ours["0"], np.exp(joint[..., 0]), within=0.035)
+    assert_same_distribution(ours["1"] / ours["0"], np.exp(joint[..., 1] - joint[..., 0]), within=0.035)
+
+    summary, ratio = cellgrow.summary(fit), cellgrow.contrasts(fit).iloc[1]
+    assert summary[["group", "n"]][::2].values.tolist() == [["0", 90], ["1", 65]]
+    assert summary["low"][0] == interval(ours["0"])["low"]
+    assert (ratio["contrast"], ratio["high"]) == ("1 / 0", interval(ours["1"] / ours["0"])["high"])
 
 
 def test_pairing_cancels_what_a_day_does_to_both_conditions():

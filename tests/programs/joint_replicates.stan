@@ -8,8 +8,8 @@ data {
   array[n_eggs] int unit;
   array[n_units] int condition;
   array[n_units] int day;
-  real spread_shape;
-  real spread_rate;
+  vector<lower=0>[2] day_prior;          // the shape and rate of a gamma distribution
+  vector<lower=0>[2] residual_prior;
 }
 parameters {
   vector[n_conditions] mu;
@@ -20,8 +20,8 @@ parameters {
   vector[n_units] log_sigma;
 }
 model {
-  sd_day ~ gamma(spread_shape, spread_rate);
-  sd_residual ~ gamma(spread_shape, spread_rate);
+  sd_day ~ gamma(day_prior[1], day_prior[2]);
+  sd_residual ~ gamma(residual_prior[1], residual_prior[2]);
   z_day ~ std_normal();
   z_residual ~ std_normal();
   vector[n_units] unit_mean = exp(mu[condition] + sd_day * z_day[day] + sd_residual * z_residual);

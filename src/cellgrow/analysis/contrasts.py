@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from cellgrow.analysis.hidden_replicates import unnamed_replicates
 from cellgrow.analysis.physiology import cycles_by_unit
@@ -13,7 +14,7 @@ from cellgrow.analysis.replicates import interval
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
-from cellgrow.results.reader import Design, any_law, cautions, design, result_name
+from cellgrow.results.reader import Design, any_law, cautions, design, provenance, result_name
 from cellgrow.results.store import Result
 
 _MOST_FOR_ALL_PAIRS = 5  # more conditions are each set against the first
@@ -31,8 +32,8 @@ def contrasts(result: Result | Iterable[Result], reference: str | None = None) -
     result : path, DataTree, or several
         A result, or the results of one config: no contrast depends on the growth law.
     reference : str, optional
-        The condition to set the others against. By default every pair is given, or each condition against
-        the first if there are over five.
+        The condition to set the others against. By default the config's `[contrasts] reference`; without
+        one, every pair is given, or each condition against the first if there are over five.
 
     Returns
     -------
@@ -51,7 +52,7 @@ def contrasts(result: Result | Iterable[Result], reference: str | None = None) -
         key = "condition" if tree.attrs["model"] == "growth" else "group"
         problem = f"{result_name(tree)} has only one {key}, so there is nothing to contrast."
         raise InputError(problem, f"Name the column or folder that holds it in [data] {key}, and fit again.")
-    pairs = pairs_to_contrast(layout, reference)
+    pairs = pairs_to_contrast(tree, reference)
     cycles = cycles_by_unit(tree) if tree.attrs["model"] == "growth" else []
     found = quantities(tree, cycles)
     rows = {pair: contrast_rows(found, *pair, found) for pair in pairs}
@@ -74,9 +75,11 @@ def contrasts(result: Result | Iterable[Result], reference: str | None = None) -
     )
 
 
-def pairs_to_contrast(layout: Design, reference: str | None = None) -> list[tuple[str, str]]:
+def pairs_to_contrast(tree: xr.DataTree, reference: str | None = None) -> list[tuple[str, str]]:
     """The first of each pair is the one that is subtracted, or divided by."""
-    names = layout.conditions
+    names = design(tree).conditions
+    if reference is None:
+        reference = provenance(tree).config.get("contrasts", {}).get("reference")
     if reference is None and len(names) <= _MOST_FOR_ALL_PAIRS:
         return list(combinations(names, 2))
     first = names[0] if reference is None else str(reference)

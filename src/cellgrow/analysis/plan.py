@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import special
 
 from cellgrow.analysis.quantities import MEAN_SIZE, Quantity, Row, quantities
-from cellgrow.analysis.replicates import SPREADS, interval, log_prior
+from cellgrow.analysis.replicates import RESIDUAL_PRIOR, SPREADS, interval, log_prior
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
@@ -76,13 +76,15 @@ def plan(
     return found
 
 
-def power_grid(effect: float, cycle_cv: float, spreads: np.ndarray, paired: bool) -> list[Row]:
+def power_grid(
+    effect: float, cycle_cv: float, spreads: np.ndarray, paired: bool, counts: Iterable[int] = CYCLES
+) -> list[Row]:
     """Each design's power, averaged over draws of the spread between replicates."""
     spreads = np.quantile(spreads, _LEVELS)
     return [
         {"replicates": replicates, "cycles": cycles}
         | {"power": _power(abs(np.log1p(effect)), cycle_cv / np.sqrt(cycles), spreads, replicates, paired)}
-        for cycles in CYCLES
+        for cycles in counts
         for replicates in REPLICATES
     ]
 
@@ -107,7 +109,7 @@ def _margins(sample_sd: np.ndarray, error: float, freedom: int) -> np.ndarray:
     """For each sample sd, half the 95% interval of a difference, times sqrt(replicates / 2)."""
     sd = np.hypot(SPREADS, error)
     log_likelihood = -freedom * (np.log(sd) + (sample_sd[:, None] / sd) ** 2 / 2)
-    posterior = special.softmax(log_prior() + log_likelihood, axis=1)
+    posterior = special.softmax(log_prior(*RESIDUAL_PRIOR) + log_likelihood, axis=1)
     low, high = np.full(len(sample_sd), sd[0]), np.full(len(sample_sd), 2 * sd[-1])
     for _ in range(12):
         middle = np.sqrt(low * high)

@@ -15,9 +15,10 @@ from cellgrow.analysis.moments import Interval
 from cellgrow.results.reader import Design
 
 N_DRAWS = 8000
-# The gamma prior of each spread has a median of 5%, with a tenth of its mass above 38%. Real days differ by
-# 3 to 15%. Its mass near zero keeps a t-test's power, and its tail a t-test's rate of false differences.
-SPREAD_SHAPE, SPREAD_RATE = 0.4, 3.0
+# Gamma priors, as shape and rate. Real days differ by 3 to 15% in rate. The residual's prior has a median of
+# 5%; its mass near zero keeps a t-test's power, and its tail a t-test's rate of false differences. The shared
+# part's has a median of 10%, so that large differences between days are not held against the pairing.
+RESIDUAL_PRIOR, DAY_PRIOR = (0.4, 3.0), (0.7, 4.0)
 
 SPREADS = np.geomspace(1e-5, 10, 140)
 _LEAST_ERROR = 1e-6
@@ -112,9 +113,9 @@ def second_stage(
     inflation = 1 + np.maximum(information, 0)[:, None, :] * sd_days[:, None] ** 2  # (grid, sd_day, day)
     variance = sd_days[:, None] ** 2 / inflation
     log_joint = (score[:, None, :] ** 2 * variance - np.log(inflation)).sum(2) / 2
-    log_joint += (log_evidence + log_prior())[:, None]
+    log_joint += (log_evidence + log_prior(*RESIDUAL_PRIOR))[:, None]
     if on_day.size:
-        log_joint += log_prior()
+        log_joint += log_prior(*DAY_PRIOR)
 
     # Each grid point is used with a deviate and its negative, which makes medians nearly exact.
     rng, half = np.random.default_rng(0), N_DRAWS // 2
@@ -136,10 +137,10 @@ def second_stage(
     return Posterior(mu[order].T, sd_days[at_day][order], SPREADS[at_residual][order])
 
 
-def log_prior() -> np.ndarray:
+def log_prior(shape: float, rate: float) -> np.ndarray:
     """The log of the prior's mass about each point of the grid. The first holds all that lies below."""
     edges = np.concatenate([[0], np.sqrt(SPREADS[1:] * SPREADS[:-1]), [np.inf]])
-    return np.log(-np.diff(special.gammaincc(SPREAD_SHAPE, SPREAD_RATE * edges)))
+    return np.log(-np.diff(special.gammaincc(shape, rate * edges)))
 
 
 def draws_with_limits(limits: Interval, seed: int) -> np.ndarray:

@@ -81,8 +81,8 @@ def summary(result: Result, events: str | PathLike[str] | None = None) -> Findin
     return Findings.of(found, notes, found.attrs["tables"])
 
 
-def _between_conditions(found: dict[str, Quantity], layout: Design) -> dict[str, list[Row]]:
-    pairs = pairs_to_contrast(layout)
+def _between_conditions(found: dict[str, Quantity], tree: xr.DataTree) -> dict[str, list[Row]]:
+    layout, pairs = design(tree), pairs_to_contrast(tree)
     return {
         "Contrasts": [row for pair in pairs for row in contrast_rows(found, *pair, _WITH_RATIOS)],
         "By replicate": replicate_rows(found, layout) if layout.replicated else [],
@@ -98,7 +98,7 @@ def _eggs(tree: xr.DataTree) -> Findings:
     counts = pd.Series(np.bincount(tree["constant_data"].dataset["obs_group"].values))
     counts = counts.groupby([unit.condition for unit in layout.units]).sum()
     rows = pd.DataFrame(condition_rows(found, layout)).rename(columns={"condition": "group"})
-    tables = _between_conditions(found, layout)
+    tables = _between_conditions(found, tree)
     tables["By replicate"] = [{"group": row.pop("condition")} | row for row in tables["By replicate"]]
     centre = "medians" if layout.replicated else "means (medians of contrasts)"
     notes = [f"Estimates are posterior {centre}, with 95% limits.", *_scope(layout)]
@@ -113,7 +113,7 @@ def _growth(tree: xr.DataTree) -> Findings:
     rows = [row | {"source": headline[row["quantity"]].source} for row in condition_rows(headline, layout)]
 
     contrasted = headline | {name: x for name, x in free_of_law.items() if name == "cycle time"}
-    tables = _between_conditions(contrasted, layout)
+    tables = _between_conditions(contrasted, tree)
     physiology = pooled_physiology(tree, cycles)
     for title, kinds in _PHYSIOLOGY_TITLES.items():
         chosen = physiology[physiology["kind"].isin(kinds)]

@@ -15,7 +15,7 @@ def declare(commands: Commands) -> None:
     verb(commands, compare, "RESULT...", "say which growth law the data support")
 
     option = verb(commands, contrasts, "RESULT...", "print differences and ratios between conditions")
-    option("--reference", metavar="CONDITION", help="set the others against this one (default: every pair)")
+    option("--reference", metavar="CONDITION", help="set the others against this one (default: the config's)")
 
 
 def summary(args: Namespace) -> int:

@@ -65,16 +65,21 @@ def test_every_estimate_of_a_condition_spans_its_days():
     assert "in 3 replicates" in physiology.attrs["sentences"]["wild"]
 
 
-def test_correlations_are_taken_within_replicates():
+def test_a_slow_day_does_not_pass_for_inheritance():
     fit, name = days_fit()["exponential"], "mother-daughter correlation of relative rate"
-    events = cellgrow.event_table(fit).query("condition == 'wild'")
-    mothers = events.set_index("event")["relative_rate"].reindex(events["mother"]).to_numpy()
-    across_days = pd.Series(mothers).corr(events["relative_rate"].reset_index(drop=True))
-    physiology = cellgrow.physiology(fit)
-    within = physiology.tables["By replicate"].query("condition == 'wild' and quantity == @name")["estimate"]
-    pooled = row_of(physiology, condition="wild", quantity=name)["estimate"]
-    assert within.min() < pooled < within.max()
-    assert pooled < across_days - 0.1
+    constant = fit["constant_data"].to_dataset()
+    slowing = 1 + (constant["condition_replicate"].values == "mon")
+    by_row = slowing[constant["event_condition"].values[constant["obs_event"].values]]
+    slowed = fit.copy()
+    slowed["constant_data"] = constant.assign(
+        time=constant["time"] * by_row,
+        age=constant["age"] * by_row,
+        frame_interval=constant["frame_interval"] * slowing,
+    )
+    rates = cellgrow.event_table(slowed).query("condition == 'wild'")["relative_rate"]
+    before, after = (row_of(cellgrow.physiology(x), condition="wild", quantity=name) for x in (fit, slowed))
+    assert rates.corr(rates.shift()) > 0.8
+    assert after["estimate"] == pytest.approx(before["estimate"], abs=1e-3)
 
 
 def test_the_verdict_says_in_how_many_replicates_it_holds():

@@ -9,7 +9,7 @@ from cellgrow.analysis.plan import plan
 from cellgrow.analysis.quantities import EVENT_COLUMNS, MEAN_SIZE
 from cellgrow.figures.chart import Labels, chart, chart_of, groups, stacked
 from cellgrow.figures.eggs import grouping
-from cellgrow.figures.panel import Axis, Panel, View, new_panel, padded
+from cellgrow.figures.panel import Axis, Look, Panel, View, new_panel, padded
 from cellgrow.figures.study import Choice, NothingToDraw, Study
 from cellgrow.figures.style import GREY, INK, MARKERS, MEASURED, evenly, nth_colour, with_unit
 
@@ -97,7 +97,7 @@ def _singles(panel: Panel, singles: pd.DataFrame, every: pd.DataFrame, replicate
     size, alpha = (4, 0.5) if len(singles) < 500 else (2.5, 0.35)
     for replicate, each in groups(singles, "replicate"):
         colour = nth_colour(replicates.index(replicate)) if replicate else MEASURED
-        look: dict[str, Any] = {"alpha": alpha, "series": replicate or each["level"].iloc[0]}
+        look: Look = {"alpha": alpha, "series": replicate or each["level"].iloc[0]}
         if "event" in each:
             look |= {"labels": list(each["event"]), "are_events": True}
         panel.points(each["x"], each["estimate"], colour, size, **look)
@@ -160,7 +160,7 @@ def power(rows: pd.DataFrame, label: Labels) -> View:
     panel.y.limits = 0, 1.02
     panel.horizontal(first["target"], GREY, dash="dashed", series="target")
     for n, (cycles, part) in enumerate(groups(rows, "cycles")):
-        look = {"colour": nth_colour(n), "series": f"{cycles:,} {first['counted']} each"}
+        look: Look = {"colour": nth_colour(n), "series": f"{cycles:,} {first['counted']} each"}
         panel.line(part["replicates"], part["power"], size=1.5, **look)
         panel.points(part["replicates"], part["power"], marker=MARKERS[n % len(MARKERS)], **look)
     enough = rows.loc[rows["power"] >= first["target"], "replicates"].min()

@@ -7,7 +7,7 @@ import pandas as pd
 from contourpy import contour_generator
 
 from cellgrow.figures.chart import Labels, chart, each_unit, groups, stacked
-from cellgrow.figures.panel import Panel, View, new_panel, share_axis, staircase
+from cellgrow.figures.panel import Look, Panel, View, new_panel, share_axis, staircase
 from cellgrow.figures.study import Choice, Study
 from cellgrow.figures.style import ALERT, EGG, INK, evenly, nth_colour, with_unit
 from cellgrow.models.egg_grid import Grid, posterior_grid
@@ -105,7 +105,8 @@ def egg_prior_predictive(rows: pd.DataFrame, label: Labels) -> View:
         curves = {source: staircase(each["size"], 60) for source, each in groups(part, "source")}
         panel, measured = new_panel(label("size"), "share of eggs below", name, 300), curves.pop("measured")
         look = {"alpha": 0.3, "size": 1, "series": f"{len(curves)} data sets from the priors"}
-        panel.add("lines", *zip(*curves.values(), strict=True), EGG, **look)
+        xs, ys = zip(*curves.values(), strict=True)
+        panel.add("lines", xs, ys, EGG, **look)
         panel.vertical(0, ALERT, dash="dashed", series="zero")
         panel.line(*measured, INK, 2.5, series="measured")
         panels.append(panel)
@@ -125,12 +126,13 @@ def egg_predictive(rows: pd.DataFrame, label: Labels) -> View:
     """Lines are the measured eggs' cumulative distributions (ECDFs), and bands hold 50% and 95% of those
     simulated from the fit. If a normal distribution describes the eggs, a line stays mostly within its bands.
     """
-    named, panels = _named(rows)[:_MOST_PANELS], []
+    named = _named(rows)[:_MOST_PANELS]
+    panels: list[Panel] = []
     for n, (name, part) in enumerate(named):
         overlaid = len(named) <= _MOST_OVERLAID
         if not overlaid or not panels:
             panels.append(new_panel(label("size"), "share of eggs below", "" if overlaid else name, 320))
-        look = {"colour": nth_colour(n), "series": f"{name} (n = {len(part):,})"}
+        look: Look = {"colour": nth_colour(n), "series": f"{name} (n = {len(part):,})"}
         for low, high in (("low", "high"), ("lower_quartile", "upper_quartile")):
             (left, y), (right, _) = staircase(part[low]), staircase(part[high])
             panels[-1].add(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cellgrow.figures.chart import Labels, chart, each_fit, each_unit, groups, stacked
 from cellgrow.figures.fit import Fit
-from cellgrow.figures.panel import Axis, Panel, View, new_panel, share_axis
+from cellgrow.figures.panel import Axis, Look, Panel, View, new_panel, share_axis
 from cellgrow.figures.study import NothingToDraw, Study
 from cellgrow.figures.style import GREY, evenly, law_colour, with_unit
 from cellgrow.results.reader import fitted_conditions
@@ -51,7 +51,7 @@ def event_estimates(rows: pd.DataFrame, label: Labels) -> View:
 
 def _crosses(panel: Panel, rows: pd.DataFrame, rate: str, law: str) -> None:
     look = {"colour": law_colour(law), "series": law}
-    faint = {"alpha": float(np.clip(6 / np.sqrt(len(rows)), 0.05, 0.7)), "size": 1}
+    faint: Look = {"alpha": float(np.clip(6 / np.sqrt(len(rows)), 0.05, 0.7)), "size": 1}
     panel.add("segments", [rows["a0_low"], rows["a0_high"]], [rows[rate]] * 2, **look, **faint)
     panel.error_bars(rows["a0"], rows[f"{rate}_low"], rows[f"{rate}_high"], **look, **faint)
     size = 4 if len(rows) < 500 else 2.5
@@ -131,7 +131,8 @@ def _distributions(rows: pd.DataFrame, label: str) -> tuple[Panel, Panel]:
         curves = [(each["value"].to_numpy(), each["probability"].to_numpy()) for each in members.values()]
         if len(curves) > len(_DASHES):
             look = {"alpha": max(2 / np.sqrt(len(curves) + 4), 0.15), "size": 1, "labels": list(members)}
-            pair[0].add("lines", *zip(*curves, strict=True), colour, series=law, **look)
+            xs, ys = zip(*curves, strict=True)
+            pair[0].add("lines", xs, ys, colour, series=law, **look)
             pair[1].histogram(*_histogram(curves), colour, law)
             continue
         # The solid line last, so that it stands for the law in the legend.

@@ -13,7 +13,7 @@ from cellgrow.figures.chart import Labels, chart, groups, stacked
 from cellgrow.figures.fit import Fit
 from cellgrow.figures.interactive import without_tex
 from cellgrow.figures.lineages import MOST_ROWS
-from cellgrow.figures.panel import View, new_panel
+from cellgrow.figures.panel import Look, Panel, View, new_panel
 from cellgrow.figures.study import Choice, Study
 from cellgrow.figures.style import GREY, INK, compact, evenly, law_colour, with_unit
 
@@ -139,7 +139,8 @@ def event_browser(rows: pd.DataFrame, label: Labels) -> View:
         residual.line(age, left, size=1.5, name=f"{law} residuals", **look)
         curves.append(panel)
 
-    births, rates = new_panel(label("a0"), label("sigma_a0", "sigma_a0")), {}
+    births = new_panel(label("a0"), label("sigma_a0", "sigma_a0"))
+    rates: dict[str, Panel] = {}
     for (law, unit), draws in groups(first["draw"], "law", "k_unit"):
         of_unit = rates.setdefault(unit, new_panel(with_unit("k", unit), with_unit("sigma_k", unit)))
         for panel, name in ((births, "a0"), (of_unit, "k")):
@@ -152,7 +153,7 @@ def event_browser(rows: pd.DataFrame, label: Labels) -> View:
     return View(panels, 3 if len(curves) > 1 else 2, controls=partial(_controls, parts))
 
 
-def _look(law: str) -> dict[str, Any]:
+def _look(law: str) -> Look:
     return {"colour": law_colour(law), "series": law}
 
 

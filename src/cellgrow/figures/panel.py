@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 type Kind = Literal["lines", "areas", "segments", "points", "vertical", "horizontal"]
+type Look = dict[str, Any]  # fields of a Mark, shared by several
 type Limits = tuple[float, float]
 
 _PADDING = 0.05  # of the data's range, at each end of an axis

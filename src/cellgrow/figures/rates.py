@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cellgrow.figures.chart import Labels, Tabulate, chart, groups
-from cellgrow.figures.panel import View, new_panel
+from cellgrow.figures.panel import Look, View, new_panel
 from cellgrow.figures.study import Choice, Study
 from cellgrow.figures.style import nth_colour, nth_dash
 
@@ -27,7 +27,7 @@ def _curves(rows: pd.DataFrame, column: str, x_label: str, label: Labels) -> Vie
         groups(rows, "condition"),
     )
     for n, (name, part) in enumerate(conditions):
-        look = {"colour": nth_colour(n), "series": "rate, with 95% band" if name == "all" else name}
+        look: Look = {"colour": nth_colour(n), "series": "rate, with 95% band" if name == "all" else name}
         panel.band(part[column], part["low"], part["high"], alpha=0.2 if len(conditions) < 5 else 0.1, **look)
         panel.line(part[column], part["estimate"], dash=nth_dash(n), **look)
     low, high = panel.limits("y")

@@ -9,7 +9,7 @@ from scipy import stats
 from cellgrow.errors import InputError
 from cellgrow.figures.chart import Labels, chart, chart_of, each_fit, groups, stacked
 from cellgrow.figures.fit import Fit
-from cellgrow.figures.panel import Axis, Panel, View, new_panel
+from cellgrow.figures.panel import Axis, Look, Panel, View, new_panel
 from cellgrow.figures.priors import against_scales, funnel_panels, with_divergent
 from cellgrow.figures.study import Study
 from cellgrow.figures.style import ALERT, GREY, evenly, law_colour, nth_colour, with_unit
@@ -94,7 +94,7 @@ def parallel_coordinates(rows: pd.DataFrame, label: Labels) -> View:
     """
     names = list(rows["parameter"].unique())
     panel = Panel(Axis(names=names), Axis("sds from the posterior mean"), height=260)
-    looks = {
+    looks: dict[bool, Look] = {
         False: {"colour": law_colour(rows["law"].iloc[0]), "alpha": 0.1, "series": "draw"},
         True: {"colour": ALERT, "alpha": 0.7, "series": "divergent draw"},
     }

@@ -1,1 +1,1 @@
-"""Figures, and the pages made of them. (Named so as not to hide the function `cellgrow.report`.)"""
+"""Pages and exported files, made of words, tables and figures. Named so as not to hide `report`."""

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from cellgrow.analysis.contest import LEAST_LEAD
 from cellgrow.analysis.moments import OUTLYING_SDS
-from cellgrow.analysis.replicates import SPREAD_RATE, SPREAD_SHAPE
+from cellgrow.analysis.replicates import DAY_PRIOR, RESIDUAL_PRIOR
 from cellgrow.figures.study import Study
 from cellgrow.lineages.reasons import counted
 from cellgrow.reporting import references
@@ -181,13 +181,16 @@ def _replicates(study: Study) -> list[str]:
             "Differences and ratios were computed from each sample's posterior. As no replicates were named, "
             "they are between these samples, and leave out variation from day to day."
         ]
-    shared = ", a normal effect of the replicate that its conditions share," if design.paired else ""
+    shared, priors = "", f"the residual's sd was gamma{RESIDUAL_PRIOR}"
+    if design.paired:
+        shared = ", a normal effect of the replicate that its conditions share,"
+        priors += f", and that of the shared effect's gamma{DAY_PRIOR}"
     return [
         "Each quantity's estimates in the replicates, with their errors, were pooled in a second "
         f"hierarchical model, on the log scale where positive: the condition's mean{shared} and a normal "
         "residual.",
-        f"Each sd had a gamma({SPREAD_SHAPE:g}, {SPREAD_RATE:g}) prior and was put on a grid, given which "
-        "the means were drawn exactly.",
+        f"The prior of {priors}, by shape and rate. The sds were put on a grid, given which the means were "
+        "drawn exactly.",
         "Intervals of conditions, and of their differences and ratios, therefore include the variation "
         "between replicates; they are not corrected for multiple comparisons. Data are shown as SuperPlots "
         f"({references.SUPERPLOTS}).",

@@ -202,7 +202,12 @@ def _rounded(prior: str) -> str:
 def _priors_used(study: Study) -> Table:
     named = study.is_growth and len(study.labels) > 1
     rows = [
-        {"condition": unit if named else "", "parameter": name, "law": fit.name or "prior", "prior": _rounded(text)}
+        {
+            "condition": unit if named else "",
+            "parameter": name,
+            "law": fit.name or "prior",
+            "prior": _rounded(text),
+        }
         for fit in study.fits
         for unit, texts in fit.provenance.priors.items()
         for name, text in texts.items()

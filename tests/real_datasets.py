@@ -1,6 +1,14 @@
-"""A config for each real data set: DATASETS[name](root) is a dict for `load_config`."""
+"""A config for each real data set, as a dict for `load_config`.
+
+DATASETS[name](root) is written by hand. proposed_config(name, ...) is what `init` proposes, plus the scales.
+"""
 
 import glob
+import os
+import tomllib
+
+import cellgrow
+from cellgrow.config import as_list
 
 
 def _dataset(path, model="growth", **data):
@@ -69,3 +77,51 @@ DATASETS = {
         time_unit="min",
     ),
 }
+
+_MINUTES = {"time_unit": "min"}
+_HOURS = {"time_unit": "h"}
+_MICRONS = {"size_scale": 1, "size_unit": "µm"}
+_MTB = {"time_scale": 1 / 3, "time_unit": "h", "size_scale": 109.54 / 1024, "size_unit": "µm"}
+_AWKWARD = ["budding_acdc_output", "cellprofiler_labels", "clock_wraps", "control", "id_twice_in_a_frame"]
+_AWKWARD += ["log_length", "one_pixel_objects", "overnight_clock", "persisters", "random_times", "shrinking"]
+_AWKWARD += ["small_drops", "two_frames", "white_noise"]
+
+# For each set: the files that `init` is given, then the scales for each block that it writes.
+PROPOSED = {
+    "egg": ("egg", {}),
+    "caulobacter": ("caulobacter/caulobacter*", {}),
+    "caulobacter_source": ("caulobacter/bacterium*", _MINUTES),
+    "ecoli_25C": ("ecoli_tanouchi/25C", _MINUTES | _MICRONS),
+    "ecoli_37C": ("ecoli_tanouchi/37C", _MINUTES | _MICRONS),
+    "mtb_ph7": ("mtb_chung/pH_7.xlsx", _HOURS | _MICRONS),
+    "mtb_other": ("mtb_chung/(Christin*", _MTB),
+    "mtb_both": ("mtb_chung", _MTB, {"time_scale": 1} | _HOURS | _MICRONS),
+    "trackmate": ("trackmate", {}),
+    "parent_links": ("parent_links", {}),
+    "row_links": ("row_links", {"time_scale": 3, "size_scale": 0.064**2, "size_unit": "µm²"} | _MINUTES),
+    "moma_GL10": ("moma_legacy/*GL10.csv", {}),
+    "moma_GL01": ("moma_legacy/*GL01.csv", {}),
+    "moma_GL25": ("moma_legacy/*GL25.csv", {}),
+    "delta": ("delta", {}),
+    "trackmate_xml": ("trackmate_xml/*pad.xml", {}),
+    "trackmate_xml_merges": ("trackmate_xml/*fusions.xml", {}),
+    "supersegger": ("supersegger", {}),
+    "cellprofiler": ("cellprofiler", {}),
+    "molyso": ("molyso", _HOURS),
+    "wide_glycerol": ("wide/glycerol_edited.csv", _HOURS | _MICRONS),
+    "wide_yeast": ("wide/Vol_Cln3_GLU.csv", _MINUTES | {"size_unit": "fL"}),
+    "wide_sisters": ("wide/*.xls", _HOURS | _MICRONS),
+    "lost_calibration": ("awkward/lost_calibration", {}, {"time_scale": 180}),
+    "unit_unstated": ("awkward/unit_unstated", {}, {"time_scale": 60}),
+} | {name: (f"awkward/{name}.csv", {}) for name in _AWKWARD}
+
+
+def proposed_config(name, root, folder):
+    pattern, *scales = PROPOSED[name]
+    path = cellgrow.init(sorted(root.glob(pattern)), folder / f"{name}.toml")
+    config = tomllib.loads(path.read_text("utf-8"))
+    for block, added in zip(as_list(config["data"]), scales, strict=True):
+        block |= added
+        for key in {"path", "edges"} & block.keys():
+            block[key] = [os.path.normpath(folder.resolve() / file) for file in as_list(block[key])]
+    return config

@@ -1,5 +1,6 @@
 """The TOML config: what may be said in it, and strict loading."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -19,7 +20,7 @@ Columns = Column | Annotated[list[Column], Field(min_length=1)]
 _COLUMN = "a column's name in quotes, or its number from 1"
 _COLUMNS = f"{_COLUMN}, or a list of them"
 _FILES = "a file name or pattern in quotes, or a list of them"
-_WAYS_OF_CUTTING = ("event", "division", "track", "edges")
+_WAYS_OF_CUTTING = ("event", "division", "track", "edges", "predecessor")
 _GROWTH_ONLY: tuple[str, ...] = (
     "time",
     "time_scale",
@@ -29,11 +30,20 @@ _GROWTH_ONLY: tuple[str, ...] = (
     "parent",
     "covariates",
 )
-_GROWTH_ONLY += _WAYS_OF_CUTTING
+_GROWTH_ONLY += ("format", "time_format", "condition_name", "id", "ends_in_division", *_WAYS_OF_CUTTING)
 _IGNORED_BY = {
-    "growth": [("data", "group")],
+    "growth": [("data", "group"), ("data", "group_name")],
     "egg_area": [("", "growth"), ("sampler", "events"), *(("data", key) for key in _GROWTH_ONLY)],
 }
+
+
+def as_list[T](value: T | list[T] | None) -> list[T]:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def is_placeholder(column: str | int) -> bool:
+    """Whether this stands for a part of a file's name or place, and not for a column."""
+    return re.fullmatch(r"\{(file|sheet|folder[1-9]?|day|name)\}", str(column)) is not None
 
 
 class Section(BaseModel):
@@ -42,25 +52,42 @@ class Section(BaseModel):
 
 class DataConfig(Section):
     path: Texts | None = Field(default=None, description=_FILES)
-    size: Column = Field(description=_COLUMN)
+    format: Text | None = Field(default=None, description="a format's name in quotes")
+    size: Column | None = Field(default=None, description=_COLUMN)
     time: Column | None = Field(default=None, description=_COLUMN)
     group: Column | None = Field(default=None, description=_COLUMN)
     cell: Columns | None = Field(default=None, description=_COLUMNS)
     condition: Columns | None = Field(default=None, description=_COLUMNS)
     replicate: Columns | None = Field(default=None, description=_COLUMNS)
+    # One label for all of a block's rows, where no column holds it.
+    condition_name: Text | None = Field(default=None, description="a name in quotes")
+    group_name: Text | None = Field(default=None, description="a name in quotes")
+    replicate_name: Text | None = Field(default=None, description="a name in quotes")
     covariates: Columns | None = Field(default=None, description=_COLUMNS)
     event: Columns | None = Field(default=None, description=_COLUMNS)
     division: Column | None = Field(default=None, description=_COLUMN)
     track: Columns | None = Field(default=None, description=_COLUMNS)
     parent: Column | None = Field(default=None, description=_COLUMN)
     edges: Texts | None = Field(default=None, description=_FILES)
-    time_scale: float = Field(default=1.0, gt=0)
-    size_scale: float = Field(default=1.0, gt=0)
+    id: Column | None = Field(default=None, description=_COLUMN)
+    predecessor: Column | None = Field(default=None, description=_COLUMN)
+    ends_in_division: bool | None = None  # None leaves it to the sizes
+    time_format: Literal["h:mm", "m:ss"] | None = None
+    time_scale: float | None = Field(default=None, gt=0)
+    size_scale: float | None = Field(default=None, gt=0)
     time_unit: str | None = None
     size_unit: str | None = None
     sheet: Texts | None = Field(default=None, description="a sheet's name in quotes, or a list of them")
     decimal: Literal[".", ","] | None = None
     simulated: bool = False
+
+    @property
+    def is_plain_table(self) -> bool:
+        """Whether these keys say how rows form cells, so that no tracker's format is looked for."""
+        if self.format is not None or self.edges is not None:
+            return self.format == "table"
+        in_columns = any(not is_placeholder(column) for column in as_list(self.cell))
+        return in_columns or any(getattr(self, key) is not None for key in _WAYS_OF_CUTTING)
 
 
 class GrowthConfig(Section):
@@ -83,6 +110,7 @@ class GrowthConfig(Section):
 
 class QualityConfig(Section):
     exclude: bool = True
+    verify: bool = True
 
 
 class ContrastsConfig(Section):
@@ -100,7 +128,7 @@ class Config(Section):
     model: Literal["growth", "egg_area"]
     title: str = ""
     description: str = ""
-    data: DataConfig
+    data: DataConfig | list[DataConfig]
     growth: GrowthConfig = GrowthConfig()
     quality: QualityConfig = QualityConfig()
     # A name maps to a prior, or a law's name maps to a table of priors for that law alone.
@@ -117,8 +145,14 @@ class Config(Section):
         """So that a dumped config loads again."""
         keys = dump(self)
         for section, key in _IGNORED_BY[self.model]:
-            (keys.get(section, {}) if section else keys).pop(key, None)
+            for table in as_list(keys.get(section) if section else keys):
+                table.pop(key, None)
         return keys
+
+    @property
+    def blocks(self) -> list[DataConfig]:
+        """The one [data] section, or each [[data]] block."""
+        return as_list(self.data)
 
     @property
     def name(self) -> str:
@@ -165,14 +199,22 @@ def load_config(config: ConfigLike) -> Config:
     source = None if isinstance(config, Mapping) else Path(config)
     raw = _plain(config) if source is None else _read_toml(source)
     problems = [_unknown_key("", "source")] if "source" in raw else []
-    try:
-        checked = Config.model_validate(raw | {"source": source})
-        problems += _conflicts(checked, raw)
-    except ValidationError as invalid:
-        problems += dict.fromkeys(_explain(error, raw) for error in invalid.errors())
+    # Each block is checked as if it were the only one, so that its faults are told in the same words.
+    several = isinstance(raw.get("data"), list) and len(raw["data"]) > 0
+    checked = []
+    for number, single in enumerate(
+        [raw | {"data": block} for block in raw["data"]] if several else [raw], 1
+    ):
+        try:
+            checked.append(Config.model_validate(single | {"source": source}))
+            found = _conflicts(checked[-1], single)
+        except ValidationError as invalid:
+            found = [_explain(error, single) for error in invalid.errors()]
+        found = list(filter(None, found))
+        problems += [text.replace("[data]", f"[[data]] {number}:", 1) if several else text for text in found]
     if problems:
-        raise InputError(f"{source or 'config'}: " + "\n".join(problems))
-    return checked
+        raise InputError(f"{source or 'config'}: " + "\n".join(dict.fromkeys(problems)))
+    return checked[0].model_copy(update={"data": [one.data for one in checked]}) if several else checked[0]
 
 
 def _plain(value: Any) -> Any:
@@ -213,6 +255,10 @@ def _unknown_key(section: str, key: object) -> str:
 
 def _explain(error: Any, raw: dict[str, Any]) -> str:
     where = error["loc"]
+    if where[0] == "data" and len(where) > 1:  # pydantic says next which of the two forms it tried
+        if where[1] != "DataConfig":
+            return ""
+        where = ("data", *where[2:])
     section, key = where[:2] if where[0] in _SECTIONS and len(where) > 1 else ("", where[0])
     if key not in _SECTIONS[section].model_fields:
         return _unknown_key(section, key)
@@ -234,7 +280,7 @@ def _explain(error: Any, raw: dict[str, Any]) -> str:
 
 
 def _conflicts(config: Config, raw: dict[str, Any]) -> list[str]:
-    data, laws = config.data, config.growth.laws
+    data, laws = config.blocks[0], config.growth.laws
     problems = [
         f"[data] {key} is still to be filled in. The comments above it list the candidates."
         for key, value in data
@@ -244,10 +290,15 @@ def _conflicts(config: Config, raw: dict[str, Any]) -> list[str]:
         if key in (raw.get(section, {}) if section else raw):
             other = {"group": " Use condition.", "condition": " Use group."}.get(key, " Remove it.")
             problems.append(f"{_place(section, key)} has no meaning for model = {config.model!r}.{other}")
+    for key in ("condition", "group", "replicate"):
+        if getattr(data, key) is not None and getattr(data, f"{key}_name") is not None:
+            problems.append(f"[data] {key} and {key}_name both say what the {key} is. Keep one.")
+    needed = ["size"] if config.model == "egg_area" else ["size", "time"] if data.is_plain_table else []
+    problems += [f"[data] {key} is missing. Give {_COLUMN}." for key in needed if getattr(data, key) is None]
     if config.model == "egg_area":
         return problems
-    if data.time is None:
-        problems.append(f"[data] time is missing. Give {_COLUMN}.")
+    if data.id is not None and data.predecessor is None:
+        problems.append("[data] id goes with predecessor. Name a column that follows cells as cell or track.")
     if len(ways := [key for key in _WAYS_OF_CUTTING if getattr(data, key) is not None]) > 1:
         problems.append(f"[data] {' and '.join(ways)} are different ways of cutting into events. Keep one.")
     if (data.track is None) != (data.parent is None):

@@ -16,7 +16,7 @@ def propose(tmp_path, table, **saving):
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
-        ({"cell": "TrackID", "time": "Time_s", "size": "Volume [fL]"}, {"cell": "TrackID", "time_unit": "s"}),
+        ({"cell": "TrackID", "time": "Time_s", "size": "Volume [fL]"}, {"cell": "TrackID", "time": "Time_s"}),
         ({"cell": "trap", "time": "frame", "size": "len", "flag": "d"}, {"cell": "trap", "division": "d"}),
         (
             {"cell": "Zelle", "time": "Zeit", "size": "Fläche", "cycle": "Zyklus"},

@@ -168,10 +168,10 @@ def test_files_that_reuse_labels_hold_different_cells_unless_they_follow_in_time
 
 
 @pytest.mark.parametrize(
-    ("other", "message"), [(CSV, "is a copy of"), (CSV.replace("(min)", "(h)"), "one unit")]
+    ("other", "message"), [(CSV, "is a copy of"), (CSV.replace("(min)", "(frames)"), "its own .*block")]
 )
 def test_files_that_cannot_be_pooled_are_refused(tmp_path, other, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"(?s){message}"):
         load([save(tmp_path, CSV), save(tmp_path, other, "b.csv")], time="time", size="area")
 
 
@@ -180,11 +180,6 @@ def test_clock_times_become_minutes(tmp_path, zero):
     clocked = TABLE.assign(**{NAMES["time"]: zero + pd.to_timedelta(TABLE[NAMES["time"]], "min")})
     assert_same(load(save(tmp_path, clocked.to_csv().replace("0 days ", "")), **KEYS), load(TABLE, **KEYS))
     assert cellgrow.load_config(cellgrow.init(tmp_path / "a.csv", tmp_path / "c.toml")).model == "growth"
-
-
-def test_times_of_day_that_pass_midnight_are_refused(tmp_path):
-    with pytest.raises(InputError, match="midnight"):
-        load(save(tmp_path, "time,size\n23:50:00,1\n23:55:00,2\n00:00:00,3\n"), cell=None)
 
 
 def test_a_dataframe_may_use_its_index_and_clock_times():

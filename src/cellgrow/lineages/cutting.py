@@ -6,22 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cellgrow.config import Config
 from cellgrow.errors import InputError
-from cellgrow.lineages import trees
+from cellgrow.lineages import links, strays, trees
 from cellgrow.lineages.lineages import Lineages, firsts
-from cellgrow.lineages.reasons import Reason, counted, size_reasons
+from cellgrow.lineages.plausibility import interleaved
+from cellgrow.lineages.reasons import Reason, size_reasons
 from cellgrow.lineages.replicates import condition_replicates
+from cellgrow.lineages.small_drops import small_drops
 from cellgrow.lineages.steps import without_spikes
-from cellgrow.readers.reading import Reading, as_list, combine
+from cellgrow.readers.reading import Reading, combine
+from cellgrow.readers.refusals import NotTimeSeries
 
 PER_CYCLE = re.compile(
     r"birth|newborn|doubling|at.?div|^[slav]_?[bd]($|[^a-z])|(^|[^a-z])(added|delta)[^a-z]"
     r"|(^|[^a-z])(gen(eration)?|cycle|(inter)?div(ision)?|initial|final).?(time|duration|size|len)",
     re.I,
-)
-NOT_TRACKS = (
-    "cellgrow needs time series: one row for each cell in each frame, as the tracking software exports."
 )
 
 
@@ -33,40 +32,29 @@ class Cut:
     strays: pd.DataFrame  # time, size, reason and source of the rows that belong to no event
 
 
-def cut(config: Config, reading: Reading) -> Cut:
-    data, labels, rows = config.data, reading.labels, len(reading.line)
+def cut(reading: Reading, exclude: bool) -> Cut:
+    """With `exclude`, rows that cannot be measurements of a cell are set aside."""
+    keys, labels, rows = reading.keys, reading.labels, len(reading.line)
     time, size = reading.values["time"], reading.values["size"]
-    name = reading.titles["size"]
-    if PER_CYCLE.search(name):
-        raise InputError(
-            f"{reading.name}: {name!r} is measured once per cell cycle, so this is not a time series.",
-            NOT_TRACKS,
-        )
     condition, conditions = condition_replicates(reading, "condition")
     scope = _scope(reading)
-    cell, cells = combine([*_grouping(reading), *scope], rows)
-    named = zip(as_list(data.event), labels.get("event", []), strict=True)
-    beyond_cell = [column for key, column in named if key not in as_list(data.cell)]
+    cell, cells = combine([*reading.grouping, *scope], rows)
+    named = zip(keys.get("event", []), labels.get("event", []), strict=True)
+    beyond_cell = [column for key, column in named if key not in keys.get("cell", [])]
     own, names = combine(beyond_cell or labels.get("track", []), rows)
-    if data.event is not None and not beyond_cell:
+    if "event" in keys and not beyond_cell:
         names = [""]  # each cell is one event, and lends it its name
-    links = None
-    if data.edges is not None:
-        own, names, links = trees.follow_edges(config, reading)
-    reason = size_reasons(size, config.quality.exclude)
-    reason[np.isnan(time)] = Reason.MISSING_TIME
-    reason[(cell < 0) | (own < 0)] = Reason.MISSING_LABEL
-    stray = (reason == Reason.MISSING_TIME) | (reason == Reason.MISSING_LABEL)
-    if stray.all():
-        raise InputError(
-            f"{reading.name}: no row has both a time and its labels.", "Check the columns in [data]."
-        )
-    order = np.flatnonzero(~stray)
-    key = pd.factorize((cell * len(names) + own)[order], sort=True)[0]
-    if not ((np.diff(key) > 0) | ((np.diff(key) == 0) & (np.diff(time[order]) > 0))).all():
-        by_time = np.lexsort((time[order], key))
-        order, key = order[by_time], key[by_time]
-    _refuse_repeats(reading, order, key, "event" if len(names) > 1 else "cell")
+    reason = size_reasons(size, exclude)
+    if "rejected" in keys:
+        reason[reading.values["rejected"]] = Reason.FLAGGED_BY_THE_TRACKER
+    alone = strays.untracked(reading)
+    if "predecessor" in keys:
+        own, names, mothers, alone = links.follow_predecessors(reading)
+    stray = np.select(
+        [np.isnan(time), (cell < 0) | (own < 0), alone],
+        [Reason.MISSING_TIME, Reason.MISSING_LABEL, Reason.UNTRACKED],
+    ).astype(np.int8)
+    order, key = _in_order(reading, cell * len(names) + own, condition, stray, exclude)
 
     head = order[firsts(key)]
     events = pd.DataFrame(
@@ -75,29 +63,52 @@ def cut(config: Config, reading: Reading) -> Cut:
     events["name"] = np.array(names, dtype=object)[own[head]]
     events = events.assign(mother=-1, born=np.nan, divided=np.nan, inferred=False, reason=np.int8(0))
     lineages = Lineages(key, time[order], size[order], reason[order], order, events)
-    _refuse_scatter(reading, lineages)
+    _refuse_cycle_table(reading, lineages)
     # The condition is part of a cell's name only where two conditions use the same one.
     short, short_names = combine(scope, rows)
     if scope and len(short_names) == len(cells):
         cells = [short_names[code] for code in pd.Series(short[cell >= 0]).groupby(cell[cell >= 0]).first()]
 
-    if links is not None:
-        cells = trees.link_spots(lineages, own[head], links, cells)
-    elif data.track is not None:
+    if "predecessor" in keys:
+        cells = trees.link_stretches(lineages, own[head], mothers, cells)
+    elif "track" in keys:
         cells = trees.link_tracks(lineages, reading, order, cells)
-    elif data.event is not None:
-        _link_consecutive(lineages, data.cell is not None)
-    elif data.division is not None:
+    elif "event" in keys:
+        _link_consecutive(lineages, "cell" in keys)
+    elif "division" in keys:
         _cut_at_flags(lineages, reading, reading.values["division"][order])
     else:
-        _cut_at_drops(lineages)
-    strays = pd.DataFrame({"time": time[stray], "size": size[stray], "reason": reason[stray]})
-    strays["source"] = np.flatnonzero(stray)
-    return Cut(lineages, cells, conditions, strays.sort_values(["time", "size", "reason"]))
+        _cut_at_drops(lineages, reading)
+    aside = np.flatnonzero(stray)
+    left = pd.DataFrame({"time": time[aside], "size": size[aside], "reason": stray[aside], "source": aside})
+    return Cut(lineages, cells, conditions, left.sort_values(["time", "size", "reason"]))
 
 
-def _grouping(reading: Reading) -> list[pd.Categorical]:
-    return [*reading.labels.get("condition", []), *reading.labels.get("replicate", [])]
+def _in_order(
+    reading: Reading, track: np.ndarray, condition: np.ndarray, stray: np.ndarray, exclude: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows by track and time, and their tracks numbered from 0. Further strays are marked in `stray`."""
+    time, size = reading.values["time"], reading.values["size"]
+    order = np.flatnonzero(stray == 0)
+    if not len(order):
+        raise InputError(
+            f"{reading.name}: no row has both a time and a track.", "Check the columns in [data]."
+        )
+    step = np.diff(track[order])
+    if not ((step > 0) | ((step == 0) & (np.diff(time[order]) > 0))).all():
+        order = order[np.lexsort((time[order], track[order]))]
+    if (
+        PER_CYCLE.search(reading.titles["time"])
+        and pd.Series(time[order]).groupby(track[order]).diff().eq(0).any()
+    ):
+        raise NotTimeSeries(f"{reading.name}: {reading.titles['time']!r} is measured once per cell cycle.")
+    stray[order[strays.repeated(reading, order, track[order])]] = Reason.REPEATED_TIME
+    order = order[stray[order] == 0]
+    if exclude:
+        film = condition[order] * len(reading.places) + reading.origin.codes[order]
+        stray[order[strays.specks(size[order], track[order], film)]] = Reason.DEBRIS
+        order = order[stray[order] == 0]
+    return order, np.cumsum(firsts(track[order])) - 1
 
 
 def _scope(reading: Reading) -> list[pd.Categorical]:
@@ -105,10 +116,14 @@ def _scope(reading: Reading) -> list[pd.Categorical]:
     columns, origin = reading.labels.get("cell", []), reading.origin
     if len(origin.categories) == 1:
         return columns
+    if "predecessor" in reading.keys and not columns:
+        return [] if links.is_file_per_frame(reading) else [origin]
     own = columns or reading.labels.get("track", [])
+    if reading.format:  # a tracker writes a file for each film, and numbers each afresh
+        return [origin, *(column for column in columns if not np.array_equal(column, origin))]
     if not own:
         return [origin]
-    key = combine([*_grouping(reading), *own], len(origin))[0]
+    key = combine([*reading.grouping, *own], len(origin))[0]
     spans = (
         pd.Series(reading.values["time"])
         .groupby([key, origin.codes])
@@ -126,34 +141,24 @@ def _scope(reading: Reading) -> list[pd.Categorical]:
     return [origin, *columns]
 
 
-def _refuse_repeats(reading: Reading, order: np.ndarray, key: np.ndarray, unit: str) -> None:
-    time = reading.values["time"][order]
-    repeats = np.flatnonzero((np.diff(key) == 0) & (np.diff(time) == 0))
-    if len(repeats):
-        one, other = order[repeats[0]], order[repeats[0] + 1]
-        remedy = "Add the column that tells these rows apart (position, movie, track, cycle) to cell or event"
-        remedy += ", or remove the repeated row."
-        if PER_CYCLE.search(reading.titles["time"]):
-            remedy = f"{reading.titles['time']!r} looks like a table with one row per cycle. {NOT_TRACKS}"
-        raise InputError(
-            f"{reading.place(other)}: time {time[repeats[0]]:g} occurs twice in one {unit} "
-            f"(also at {reading.place(one)}; {counted(len(repeats), 'repeat')} in all).",
-            remedy,
-        )
-
-
-def _refuse_scatter(reading: Reading, lineages: Lineages) -> None:
+def _refuse_cycle_table(reading: Reading, lineages: Lineages) -> None:
     """Refuse what has no frames: single rows, or unrelated sizes at haphazard times."""
     count, size = lineages.span()[2], lineages.size
     within = np.flatnonzero(~firsts(lineages.event[:10_000]))
     cause = "nearly every event has a single row" if (count == 1).sum() > 0.9 * count.sum() else ""
     if len(within) >= 50:
         short, long = np.quantile(lineages.time[within] - lineages.time[within - 1], [0.25, 0.75])
-        sizes = pd.DataFrame({"now": size[within], "before": size[within - 1]})
-        if long > 3.5 * short and sizes.corr("spearman").iloc[0, 1] < 0.3:
+        related = pd.DataFrame({"now": size[within], "before": size[within - 1]}).corr("spearman").iloc[0, 1]
+        if long > 3.5 * short and related < 0.3 and not interleaved(reading, lineages):
             cause = "times are not frames, and each size is unrelated to the one before"
+    step = size[within] - size[within - 1]
+    if (
+        PER_CYCLE.search(name := reading.titles["size"])
+        and (step > 0).sum() <= 0.6 * (step != 0).sum() + 0.1 * (step == 0).sum()
+    ):
+        cause = f"{name!r} does not rise from row to row"
     if cause:
-        raise InputError(f"{reading.name}: {cause}, as in a table with one row per cell cycle.", NOT_TRACKS)
+        raise NotTimeSeries(f"{reading.name}: {cause}, as in a table with one row per cell cycle.")
 
 
 def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
@@ -161,11 +166,6 @@ def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
     events = lineages.events
     first, last, _ = lineages.span()
     start, end, cell = lineages.time[first], lineages.time[last], events.cell.to_numpy()
-    if lineages.timed_by_age:
-        number = pd.to_numeric(events["name"], errors="coerce").to_numpy(float)
-        follows = cells_given & ~firsts(cell) & (np.diff(number, prepend=np.nan) == 1)
-        events["mother"] = np.where(follows, np.arange(len(events)) - 1, -1)
-        return
     order = np.lexsort((start, cell))
     before = np.empty_like(order)
     before[order] = np.roll(order, 1)
@@ -175,13 +175,18 @@ def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
     # Events that run side by side are different cells of a colony, not one lineage.
     overlaps = np.bincount(cell, has_before & (gap < 0)) > 0.1 * np.bincount(cell)
     near = np.fmax(3.5 * events.frame.to_numpy(), 0.3 * lineages.cycle())
-    follows = has_before & ~overlaps[cell] & (gap >= 0) & (gap <= near)
+    aged = events.timed_by_age.to_numpy()
+    follows = has_before & ~overlaps[cell] & (gap >= 0) & (gap <= near) & ~aged
     events["mother"] = np.where(follows, before, -1)
     in_lineage = (np.bincount(cell, follows) > 0)[cell]
     events.loc[in_lineage & ~has_before, "born"] = 0.0
     events.loc[in_lineage & ~np.isin(np.arange(len(events)), before[has_before]), "divided"] = 0.0
     events.loc[follows, "born"] = 1.0
     events.loc[before[follows], "divided"] = 1.0
+    if cells_given:  # where time starts again with each event, only their numbers say which is next
+        number = pd.to_numeric(events["name"], errors="coerce").to_numpy(float)
+        is_next = aged & ~firsts(cell) & (np.diff(number, prepend=np.nan) == 1)
+        events.loc[is_next, "mother"] = np.flatnonzero(is_next) - 1
 
 
 def _cut_at_flags(lineages: Lineages, reading: Reading, flags: np.ndarray) -> None:
@@ -201,11 +206,19 @@ def _cut_at_flags(lineages: Lineages, reading: Reading, flags: np.ndarray) -> No
     lineages.split(flags, numbered=True)
 
 
-def _cut_at_drops(lineages: Lineages) -> None:
+def _cut_at_drops(lineages: Lineages, reading: Reading) -> None:
     reason = lineages.reason.copy()
-    drops = without_spikes(lineages).drops(expected=True)
+    steps = without_spikes(lineages)
+    drops = steps.drops(expected=True)
+    small, share = small_drops(steps, drops)
+    if small.any():
+        drops |= small
+        reading.notes.append(
+            f"Lasting drops of about {share:.0%} undo the growth between them, so they count as divisions."
+        )
     lineages.reason = reason  # whether spikes are fitted is for the quality rules to say
     divides = np.bincount(lineages.event, drops) > 0
     # A table of single cycles has next to no drops; anywhere else, a track's two ends are open.
-    lineages.events.loc[divides | (divides.mean() > 0.1), ["born", "divided"]] = 0.0
+    usually_divides = lineages.typical(divides * 1.0, q=0.9) > 0.5
+    lineages.events.loc[divides | usually_divides, ["born", "divided"]] = 0.0
     lineages.split(drops, inferred=True, numbered=True)

@@ -7,9 +7,10 @@ import pandas as pd
 
 from cellgrow.config import Config
 from cellgrow.errors import InputError
+from cellgrow.lineages.blocks import block_notes
 from cellgrow.lineages.reasons import Reason, count_reasons, counted, describe_reasons, in_words, size_reasons
 from cellgrow.lineages.replicates import condition_replicates
-from cellgrow.readers.reading import read_table
+from cellgrow.readers.reading import Reading, read_blocks
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,31 @@ class Eggs:
 
 def load_eggs(config: Config, table: pd.DataFrame | None = None) -> Eggs:
     """The config's sizes, from its files or from `table`."""
-    reading = read_table(config, table)
+    readings = read_blocks(config, table)
+    rows = pd.concat([_rows(reading, config.quality.exclude) for reading in readings])
+    by_group = np.lexsort((rows["size"], pd.factorize(rows["group"])[0]))
+    return Eggs(
+        rows.iloc[by_group].reset_index(drop=True),
+        readings[0].units["size"],
+        any(reading.simulated for reading in readings),
+        {name: digest for reading in readings for name, digest in reading.sources.items()},
+        block_notes(readings),
+    )
+
+
+def _rows(reading: Reading, exclude: bool) -> pd.DataFrame:
     size = reading.values["size"]
     group, units = condition_replicates(reading, "group")
-    reasons = size_reasons(size, config.quality.exclude)
+    reasons = size_reasons(size, exclude)
     reasons[group < 0] = Reason.MISSING_LABEL
-    order = np.lexsort((size, group))
     labels = {
-        column: np.array([*units[key], ""], dtype=object)[group[order]]
+        column: np.array([*units[key], ""], dtype=object)[group]
         for column, key in (("group", "label"), ("group_name", "name"), ("replicate", "replicate"))
     }
-    rows = pd.DataFrame(labels | {"size": size[order], "excluded": in_words(reasons[order])})
-    eggs = Eggs(rows, reading.units["size"], reading.simulated, reading.sources, reading.notes)
+    rows = pd.DataFrame(labels | {"size": size, "excluded": in_words(reasons)})
     if reasons.all():
         raise InputError(
-            f"{reading.name}: no usable size. {describe_reasons(eggs.exclusions())}",
+            f"{reading.name}: no usable size. {describe_reasons(count_reasons(rows.excluded))}",
             "Check that [data] names the right columns.",
         )
-    return eggs
+    return rows.iloc[np.argsort(group, kind="stable")]

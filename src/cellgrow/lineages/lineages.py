@@ -1,9 +1,11 @@
 """Rows sorted into linked events, and the two edits that all cutting and repair are made of."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+
+_EVENTS_TO_TELL = 10
 
 
 def roots(parent: np.ndarray) -> np.ndarray:
@@ -46,10 +48,9 @@ class Lineages:
     source: np.ndarray  # the row's position in what was read
     # Per event: name, cell, condition, film, mother, reason; born and divided, which are 1, 0 or NaN for
     # not yet known; and inferred, for an event that begins at a drop in size and not where the table says.
-    # Added here: frame, the typical time between frames in the event's condition.
+    # Added here: frame, the typical time between frames; and timed_by_age, for time that starts again with
+    # each event, and so says nothing of where the film begins.
     events: pd.DataFrame
-    # Whether time starts again with each event, and so says nothing of where the film begins.
-    timed_by_age: bool = field(init=False)
 
     def span(self, kept: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each event's first row, last row and number of rows; with `kept`, of those not left out."""
@@ -67,9 +68,19 @@ class Lineages:
     def __post_init__(self) -> None:
         start = firsts(self.event)
         steps = np.where(start, np.nan, np.diff(self.time, prepend=0))
-        self.events["frame"] = frame = self.typical(quantile_by(steps, self.event, len(self.events)))
+        # Files may be timed differently, so each that has enough events to tell is judged by itself.
+        events = self.events
+        films = events.groupby(["condition", "film"])
+        enough = films["cell"].transform("size").to_numpy() >= _EVENTS_TO_TELL
+        source = pd.factorize(np.where(enough, films.ngroup(), -1 - events.condition))[0]
+
+        def by_source(values: np.ndarray, q: float) -> np.ndarray:
+            return quantile_by(values, source, source.max() + 1, q)[source]
+
+        events["frame"] = frame = by_source(quantile_by(steps, self.event, len(events)), 0.5)
         begins = self.time[start]
-        self.timed_by_age = bool(np.mean(begins <= self.typical(begins, q=0.1) + 1.5 * frame) >= 0.8)
+        at_zero = begins <= by_source(begins, 0.1) + 1.5 * frame
+        events["timed_by_age"] = (np.bincount(source, at_zero) >= 0.8 * np.bincount(source))[source]
 
     def cycle(self, among: np.ndarray | bool = True, q: float = 0.5) -> np.ndarray:
         """The typical duration, nudged so that no share of it ties with a whole number of frames."""

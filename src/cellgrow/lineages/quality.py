@@ -7,8 +7,13 @@ from cellgrow.lineages.lineages import Lineages
 from cellgrow.lineages.reasons import Reason, counted
 from cellgrow.lineages.steps import MAD_TO_SD, NOISE_SDS, SMALLEST_DROP, Steps, without_spikes
 
+# Cells that divide in two double in a cycle, or nearly, and their cycle times vary by under a third.
+_LEAST_FOLD = 1.5
+_DOUBTFUL_FOLD = 1.75
+_WIDEST_CYCLE_SPREAD = 0.35
 
-def apply_rules(lineages: Lineages, exclude: bool) -> list[str]:
+
+def apply_rules(lineages: Lineages, exclude: bool, ends_in_division: bool | None = None) -> list[str]:
     """Edit `lineages` in place. Returns a sentence for each kind of repair made."""
     notes = _repair(lineages) if exclude else []
     count = lineages.span(kept=True)[2]
@@ -18,7 +23,9 @@ def apply_rules(lineages: Lineages, exclude: bool) -> list[str]:
         ranked = np.sort(count[rows])
         usual[rows] = ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
     _leave_out(lineages, count < (np.clip(usual / 4, 2, 5) if exclude else 2), Reason.FRAGMENT)
+    unseen = lineages.events.divided.isna().to_numpy()
     _settle_ends(lineages)
+    notes += _doubt_last_frames(lineages, unseen, ends_in_division)
     if exclude:
         _leave_out_odd_sizes(lineages)
     of_event = lineages.events.reason.to_numpy()[lineages.event]
@@ -136,7 +143,7 @@ def _settle_ends(lineages: Lineages) -> None:
     closes = end >= events.assign(t=end).groupby(film).t.transform("max").to_numpy() - frame / 2
     # Cycles timed from their births differ in length. If most also end together, it was the film that ended.
     alone = events.groupby("cell").cell.transform("size").to_numpy() == 1
-    filmed = alone & (lineages.typical(closes * 1.0, kept) > 0.5) | (not lineages.timed_by_age)
+    filmed = alone & (lineages.typical(closes * 1.0, kept) > 0.5) | ~events.timed_by_age.to_numpy()
     late, early = late | (opens & filmed), early | (closes & filmed)
     # Where other events show what a birth or a division looks like, the unseen ends must, as a group, match.
     late |= _exceeds(
@@ -155,6 +162,31 @@ def _settle_ends(lineages: Lineages) -> None:
     events["divided"] = np.where(events.divided.isna(), ~early, events.divided == 1) & ~(
         end - time[last_kept] > slack
     )
+
+
+def _doubt_last_frames(lineages: Lineages, unseen: np.ndarray, ends_in_division: bool | None) -> list[str]:
+    """Withdraw divisions that nothing shows from traces that stop earlier, as yeast's do at budding."""
+    events = lineages.events
+    has_daughter, divided = events.index.isin(events.mother), events.divided.to_numpy()
+    if ends_in_division is False:
+        events.loc[~has_daughter, "divided"] = False
+    if ends_in_division is not None:
+        return []
+    birth, final = _log_ends(lineages)
+    count = lineages.span(kept=True)[2]
+    # Growth goes on for one more frame interval than the frames span.
+    fold = np.exp(lineages.typical((final - birth) * count / np.maximum(count - 1, 1), divided))
+    spread = _deviation(lineages, np.log(np.maximum(count, 1)), divided)[1]
+    no_cycles = (fold < _LEAST_FOLD) | ((fold < _DOUBTFUL_FOLD) & (spread > _WIDEST_CYCLE_SPREAD))
+    unlinked = lineages.typical(has_daughter * 1.0, q=0.9) < 0.5
+    doubted = unseen & divided & unlinked & no_cycles
+    if not doubted.any():
+        return []
+    events.loc[doubted, "divided"] = False
+    return [
+        f"The traces typically grow by only {np.median(fold[doubted]) - 1:.0%}, so they are not taken to end "
+        "in divisions. If they do, set ends_in_division = true under [data]."
+    ]
 
 
 def _leave_out_odd_sizes(lineages: Lineages) -> None:

@@ -17,6 +17,9 @@ class Reason(IntEnum):
     JUMP_IN_SIZE = 7
     FILAMENT = 8
     DEBRIS = 9
+    UNTRACKED = 10
+    REPEATED_TIME = 11
+    FLAGGED_BY_THE_TRACKER = 12
 
 
 _WORDS = [reason.name.lower().replace("_", " ") if reason else "" for reason in Reason]

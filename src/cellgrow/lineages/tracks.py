@@ -7,13 +7,15 @@ import pandas as pd
 
 from cellgrow.config import Config
 from cellgrow.errors import InputError
+from cellgrow.lineages import plausibility
+from cellgrow.lineages.blocks import block_notes, merge_blocks
 from cellgrow.lineages.cutting import Cut, cut
 from cellgrow.lineages.lineages import Lineages, depths, firsts
 from cellgrow.lineages.quality import apply_rules
 from cellgrow.lineages.reasons import count_reasons, counted, describe_reasons, in_words
 from cellgrow.lineages.replicates import distinct
-from cellgrow.lineages.trees import SPOT_ID
-from cellgrow.readers.reading import read_table
+from cellgrow.readers.reading import Reading, read_blocks
+from cellgrow.readers.units import conversion
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,55 @@ class Tracks:
 
 def load_tracks(config: Config, table: pd.DataFrame | None = None) -> Tracks:
     """The config's tracks, from its files or from `table`, cut into events and checked."""
-    reading = read_table(config, table, None if config.data.edges is None else {"spot": [SPOT_ID]})
-    pieces = cut(config, reading)
-    lineages = pieces.lineages
-    notes = reading.notes + apply_rules(lineages, config.quality.exclude)
-    events = _event_table(pieces, bare=config.data.track is not None or config.data.edges is not None)
+    readings = read_blocks(config, table)
+    verifying = config.quality.exclude and config.quality.verify
+    cuts = []
+    for data, reading in zip(config.blocks, readings, strict=True):
+        cuts.append(cut(reading, config.quality.exclude))
+        lineages = cuts[-1].lineages
+        reading.notes += apply_rules(lineages, config.quality.exclude, data.ends_in_division)
+        _refuse_empty(reading, cuts[-1])
+        if verifying:
+            plausibility.verify(reading, lineages)
+        if reading.clock == "two fields" and (minutes := conversion(reading.units["time"], "min")):
+            plausibility.settle_two_fields(reading, lineages, minutes)
+    if verifying:
+        plausibility.verify_scales(
+            [(r, c.lineages, c.conditions) for r, c in zip(readings, cuts, strict=True)]
+        )
+
+    blocks = [_tables(reading, pieces) for reading, pieces in zip(readings, cuts, strict=True)]
+    rows, events, columns = blocks[0] if len(blocks) == 1 else merge_blocks(blocks)
+    fitted = rows[rows.excluded == ""]
+    return Tracks(
+        rows=rows,
+        events=events,
+        time_unit=readings[0].units["time"],
+        size_unit=readings[0].units["size"],
+        frame_interval=float(np.median(np.diff(fitted.time)[np.diff(fitted.event) == 0])),
+        simulated=any(reading.simulated for reading in readings),
+        sources={name: digest for reading in readings for name, digest in reading.sources.items()},
+        notes=block_notes(readings),
+        columns=columns,
+        covariates=list(dict.fromkeys(name for reading in readings for name in reading.covariates)),
+    )
+
+
+def _refuse_empty(reading: Reading, pieces: Cut) -> None:
+    if pieces.lineages.reason.all():
+        reasons = pd.Series(in_words(np.concatenate([pieces.strays["reason"], pieces.lineages.reason])))
+        raise InputError(
+            f"{reading.name}: no event can be fitted. {describe_reasons(count_reasons(reasons))}",
+            "An event needs sizes in at least two frames. Check that [data] names the right columns.",
+        )
+
+
+def _tables(reading: Reading, pieces: Cut) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """One block's rows, events and other columns."""
+    lineages, strays = pieces.lineages, pieces.strays
+    events = _event_table(pieces, bare="track" in reading.keys or "predecessor" in reading.keys)
     files = np.asarray(reading.origin[lineages.source[lineages.span()[0]]], dtype=object)
     events = events.assign(file=files, generation=_generations(lineages, events))
-    strays = pieces.strays
     rows = pd.DataFrame(
         {
             "event": np.concatenate([np.full(len(strays), -1), lineages.event]),
@@ -78,26 +121,15 @@ def load_tracks(config: Config, table: pd.DataFrame | None = None) -> Tracks:
         },
         copy=False,
     )
-    fitted = lineages.reason == 0
-    if not fitted.any():
-        left_out = describe_reasons(count_reasons(rows.excluded, events.excluded))
-        raise InputError(
-            f"{reading.name}: no event can be fitted. {left_out}",
-            "An event needs sizes in at least two frames. Check that [data] names the right columns.",
-        )
-    interval = float(np.median(np.diff(lineages.time[fitted])[np.diff(lineages.event[fitted]) == 0]))
-    units = reading.units["time"], reading.units["size"]
-    columns = reading.columns.take(np.concatenate([strays["source"], lineages.source])).reset_index(drop=True)
-    return Tracks(
-        rows, events, *units, interval, reading.simulated, reading.sources, notes, columns, reading.covariates
-    )
+    source = np.concatenate([strays["source"], lineages.source])
+    return rows, events, reading.columns.take(source).reset_index(drop=True)
 
 
 def _event_table(pieces: Cut, bare: bool) -> pd.DataFrame:
     """The events as users see them, with the rows renumbered to match."""
     lineages = pieces.lineages
     events = lineages.events
-    start = np.zeros(len(events)) if lineages.timed_by_age else lineages.time[lineages.span()[0]]
+    start = np.where(events.timed_by_age, 0, lineages.time[lineages.span()[0]])
     order = np.lexsort((start, events.cell, events.condition))
     position = np.argsort(order)
     lineages.renumber(position)

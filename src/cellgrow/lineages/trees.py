@@ -1,18 +1,12 @@
-"""Family trees, from track and parent ids or from TrackMate's edges. A tree's founder is its cell."""
+"""Family trees, from track and parent ids or from linked rows. A tree's founder is its cell."""
 
 import numpy as np
 import pandas as pd
 
-from cellgrow.config import Config
 from cellgrow.errors import InputError
 from cellgrow.lineages.lineages import Lineages, roots
-from cellgrow.readers.files import find_files, read_file
-from cellgrow.readers.formats import open_sheets
-from cellgrow.readers.reading import Reading, as_list
-from cellgrow.readers.values import natural_key, to_labels
+from cellgrow.readers.reading import Reading
 
-SPOT_ID = "ID"
-EDGE_ENDS = ("SPOT_SOURCE_ID", "SPOT_TARGET_ID")
 _NO_PARENT = ("0", "-1")  # unless a track that could be the parent has this id
 
 
@@ -50,12 +44,15 @@ def link_tracks(lineages: Lineages, reading: Reading, order: np.ndarray, scopes:
         reading.notes.append("No parent id matches a track, so there are no mother-daughter links.")
     events["mother"] = mother
     has_parent = (mother >= 0) | ~(placeholder | (parent == "") | (parent == own))
-    events["born"] = np.where(has_parent, 1.0, np.nan)
-    events["divided"] = np.where(events.index.isin(mother), 1.0, np.nan)
+    unlinked = 0.0 if reading.all_divisions and (mother >= 0).any() else np.nan
+    events["born"] = np.where(has_parent, 1.0, unlinked)
     cells = _name_by_founder(lineages, scopes)
 
     # Where a mother keeps her id through a division, her track is cut at each daughter's birth.
-    born_during = np.flatnonzero((mother >= 0) & (start > start[mother]) & (start < end[mother]))
+    during = (mother >= 0) & (start > start[mother]) & (start < end[mother])
+    if during.sum() > (mother >= 0).sum() / 2:  # that is this table's custom, so also at her last frame
+        during |= (mother >= 0) & (start > start[mother]) & (start == end[mother])
+    born_during = np.flatnonzero(during)
     if len(born_during):
         rows = [
             first[m] + np.searchsorted(lineages.time[first[m] : last[m] + 1], t)
@@ -63,67 +60,17 @@ def link_tracks(lineages: Lineages, reading: Reading, order: np.ndarray, scopes:
         ]
         lineages.split(np.isin(np.arange(len(order)), rows))
         lineages.events.loc[lineages.event[first[born_during]], "mother"] = lineages.event[np.array(rows) - 1]
+    events = lineages.events
+    divided = events.index.isin(events.mother)
+    if "divided" in reading.values:
+        divided |= reading.values["divided"][lineages.source[lineages.span()[1]]]
+    events["divided"] = np.where(divided, 1.0, unlinked)
     return cells
 
 
-def follow_edges(config: Config, reading: Reading) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """Each spot's unbranched stretch, the stretches' names (their first spots), and their mothers."""
-    spots, origin, time = reading.labels["spot"][0], reading.origin.codes, reading.values["time"]
-    files = find_files(as_list(config.data.edges), config.folder)
-    if len(files) != len(reading.places):
-        raise InputError(
-            f"{len(reading.places)} table(s) of spots, but {len(files)} of edges.",
-            "List one edges file for each spots file, in the same order.",
-        )
-    ends = [
-        _edge_rows(config, reading, name, np.flatnonzero((origin == i) & ~spots.isna()))
-        for i, name in enumerate(files)
-    ]
-    source, target = np.concatenate(ends, axis=1)
-    backward = time[source] > time[target]
-    source, target = np.unique(np.where(backward, [target, source], [source, target]), axis=1)
-    leaving, arriving = (np.bincount(end, minlength=len(time)) for end in (source, target))
-    forward = time[source] < time[target]
-    continues = (leaving[source] == 1) & (arriving[target] == 1) & forward
-    previous = np.full(len(time), -1)
-    previous[target[continues]] = source[continues]
-    head = roots(previous)
-    heads = np.flatnonzero((previous < 0) & ~spots.isna())
-    names = np.asarray(spots[heads], dtype=object)
-    ranked = sorted(range(len(heads)), key=lambda i: natural_key(str(names[i])))
-    stretch = np.full(len(time), -1)
-    stretch[heads[ranked]] = np.arange(len(heads))
-    stretch = stretch[head]
-    mothers = np.full(len(heads), -1)
-    divides = (
-        (leaving[source] > 1) & (arriving[target] == 1) & forward
-    )  # two spots that merge have no daughter
-    mothers[stretch[target[divides]]] = stretch[source[divides]]
-    return stretch, names[ranked].tolist(), mothers
-
-
-def _edge_rows(config: Config, reading: Reading, name: str, rows: np.ndarray) -> np.ndarray:
-    """The spots' rows at the two ends of each edge in a file."""
-    ids = pd.Index(np.asarray(reading.labels["spot"][0][rows], dtype=object))
-    if ids.has_duplicates:
-        twice = int(ids.duplicated().argmax())
-        raise InputError(
-            f"{reading.place(rows[twice])}: spot {ids[twice]} occurs twice.", "Export the spots again."
-        )
-    sheet = open_sheets(read_file(name, config.folder, reading.sources), name, EDGE_ENDS)[0]
-    columns = [sheet.find(end, "edges") for end in EDGE_ENDS]
-    frame = sheet.read(dict.fromkeys(columns, True))
-    found = np.array([ids.get_indexer(np.asarray(to_labels(frame[j]), dtype=object)) for j in columns])
-    if (lost := (found < 0).any(axis=0)).any():
-        raise InputError(
-            f"{name}, {sheet.row_word} {frame.index[lost.argmax()]}: this edge joins a spot that is "
-            f"not among the spots ({lost.sum():,} of {len(lost):,} edges do).",
-            "Export both tables from the same TrackMate session, and list the files in the same order.",
-        )
-    return rows[found]
-
-
-def link_spots(lineages: Lineages, stretch: np.ndarray, mothers: np.ndarray, scopes: list[str]) -> list[str]:
+def link_stretches(
+    lineages: Lineages, stretch: np.ndarray, mothers: np.ndarray, scopes: list[str]
+) -> list[str]:
     """Set each stretch's mother. Returns the cells' names."""
     events = lineages.events
     position = np.full(len(mothers) + 1, -1)

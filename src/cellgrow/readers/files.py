@@ -41,17 +41,18 @@ def find_files(patterns: Sequence[str], folder: Path) -> list[str]:
     return list(found.values())
 
 
-def read_file(name: str, folder: Path, sources: dict[str, str]) -> bytes:
-    """A file's content, whose checksum is added to `sources`."""
+def read_file(
+    name: str, folder: Path, checksums: dict[str, str], owners: dict[str, str] | None = None
+) -> bytes:
+    """A file's content, whose checksum is noted. `owners` has the names of earlier files by checksum."""
     try:
         content = (folder / name).read_bytes()
     except OSError as error:
         raise InputError(f"{name}: cannot be read ({error.strerror}).", "Check its permissions.") from None
     digest = hashlib.sha256(content).hexdigest()
-    if digest in sources.values():
-        twin = next(other for other in sources if sources[other] == digest)
+    if owners is not None and content.strip() and (twin := owners.setdefault(digest, name)) != name:
         raise InputError(f"{name} is a copy of {twin}, so its cells would count twice.", "Leave one out.")
-    sources[name] = digest
+    checksums[name] = digest
     return content
 
 

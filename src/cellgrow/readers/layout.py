@@ -13,6 +13,7 @@ type Grid = list[list[str]]
 
 SAMPLE_ROWS = 250
 SPACES = " "
+TIME_NAME = re.compile(r"time|frame|age(?![a-z])|minutes|hours|seconds|(t|min|h)(?![a-z])", re.I)
 _UNIT = re.compile(r"(sq\.? ?)?([µμunmc]?m|microns?|px|pixels?|fl)\^?[23²³]?|m?s|secs?|mins?|h|hrs?|d", re.I)
 
 
@@ -23,19 +24,23 @@ class Layout:
     start: int  # the first data row, from 0
     below_header: int  # rows of units or of other names, between the header and the data
     simulated: bool
+    margin: int  # empty columns to the left of the table
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    line = line[:100_000]  # under the csv module's limit on a field
     if separator == SPACES:
         line = line.replace("\t", " ").strip()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:  # a field beyond the module's limit: this is not the separator, or not a table
+        cells = [line[:1000]]
+    return [cell.strip() for cell in cells]
 
 
 def find_separator(lines: list[str]) -> str:
     """The separator that turns the most of a typical line into numbers."""
     filled = [line for line in lines if line.strip(' \t,;|"') and not line.startswith(("#", "```"))]
-    body = filled[len(filled) // 2 :][-20:]
+    body = [line[:5000] for line in filled[len(filled) // 2 :][-20:]]
     if not body:
         return ","
     if all(is_number(line.strip()) and " " not in line.strip() for line in body):
@@ -68,7 +73,7 @@ def find_layout(grid: Grid, wanted: Sequence[str] = (), spaced: bool = False) ->
     header = sample.row_naming(wanted)
     if header is None:
         start = sample.first_data_row()
-        header = sample.fullest_row_above(start)
+        header = start if sample.numbers_its_columns(start) else sample.fullest_row_above(start)
     if header is None:
         names, below = [""] * max((len(grid[i]) for i in sample.filled if i >= start), default=0), []
     else:
@@ -81,7 +86,9 @@ def find_layout(grid: Grid, wanted: Sequence[str] = (), spaced: bool = False) ->
             rest, unit = split_unit(f"({cell})" if _UNIT.fullmatch(cell) else cell)
             units[j] = units[j] or ("" if rest else unit)
     simulated = any(" ".join(row).startswith("# SIMULATED") for row in grid[: start + 1])
-    return Layout(names, units, start, len(below), simulated)
+    rows = [grid[i] for i in sample.filled if i >= (start if header is None else header)]
+    margin = min((next(j for j, cell in enumerate(row) if cell) for row in rows), default=0)
+    return Layout(names, units, start, len(below), simulated, margin)
 
 
 class _Sample:
@@ -149,6 +156,11 @@ class _Sample:
             if self.is_data(filled[n]) and mean(map(self.is_data, filled[n : n + 6])) > 0.6:
                 return filled[n]
         return len(self.grid)
+
+    def numbers_its_columns(self, i: int) -> bool:
+        """Whether this row, which passes for data, is a header such as "time, 1, 2, 3"."""
+        first = next(filter(None, self.grid[i]), "") if i < len(self.grid) else ""
+        return TIME_NAME.match(first) is not None and not any(first in seen for seen in self.seen)
 
     def fullest_row_above(self, start: int) -> int | None:
         above = [i for i in self.filled if i < start and not self.is_data(i)][-6:]

@@ -1,8 +1,6 @@
-"""The columns that a config names, gathered from all its files."""
+"""The columns that one [data] section names, gathered from all its files, in one unit."""
 
-import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,255 +8,252 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from cellgrow.config import Config, nearest_names
+from cellgrow.config import Config, DataConfig, as_list
 from cellgrow.errors import InputError
 from cellgrow.readers import columns as other
-from cellgrow.readers.files import find_files, read_file, short_labels
-from cellgrow.readers.formats import frame_sheet, open_sheets
-from cellgrow.readers.sheets import Sheet, refuse_too_many
-from cellgrow.readers.values import (
-    MISSING,
-    NO_LABEL,
-    clock_kind,
-    name_key,
-    natural_key,
-    to_flags,
-    to_labels,
-    to_minutes,
-    to_numbers,
-)
+from cellgrow.readers.clock import ClockKind, past_midnight
+from cellgrow.readers.formats import Keys, Request
+from cellgrow.readers.parts import VALUE_KEYS, Part
+from cellgrow.readers.refusals import OWN_BLOCKS, DifferentScales
+from cellgrow.readers.sheets import refuse_too_many
+from cellgrow.readers.sources import GROUP_KEYS, Source, file_sources, table_source
+from cellgrow.readers.units import FRAME, conversion, parse_unit
+from cellgrow.readers.values import name_key, natural_key
 
-type Keys = dict[str, list[str | int]]
-
-_PLACEHOLDER = re.compile(r"\{(file|sheet|folder[1-9]?)\}")
-_NUMBER_KEYS = ("time", "size")
-_VALUE_KEYS = (*_NUMBER_KEYS, "division")
-_GROUP_KEYS = ("condition", "group", "replicate")  # where "none" and "NA" are names: no drug, nutrient agar
-_COLUMN_KEYS = (*_NUMBER_KEYS, *_GROUP_KEYS, "cell", "event", "division", "track", "parent")
+_NOTES_SHOWN = 8
 
 
 @dataclass
 class Reading:
     """One entry per data row, in the order read."""
 
-    values: dict[str, np.ndarray]  # time and size, scaled, and division
+    values: dict[str, np.ndarray]  # time and size, scaled; division and rejected
     labels: dict[str, list[pd.Categorical]]  # each key's columns
     origin: pd.Categorical  # the row's file or sheet, as a short label
     line: np.ndarray
+    columns: pd.DataFrame  # the user's other columns
+    covariates: list[str]
+    keys: Keys  # those of the config, and those that its format adds
     places: list[str]  # for each origin, how messages name it
+    paths: list[Path | None]  # for each origin
     titles: dict[str, str]  # the time and size columns' names
     units: dict[str, str]
+    clock: ClockKind | None
+    format: str  # "" for a plain table
+    all_divisions: bool
     simulated: bool
     sources: dict[str, str]
     notes: list[str]
-    columns: pd.DataFrame  # the user's other columns
-    covariates: list[str]
 
     def place(self, row: int) -> str:
         return f"{self.places[self.origin.codes[row]]} {self.line[row]}"
 
+    def origin_name(self, origin: int) -> str:
+        return self.places[origin].rpartition(",")[0]
+
     @property
     def name(self) -> str:
-        first = self.places[0].rpartition(",")[0]
+        first = self.origin_name(0)
         return first if len(self.places) == 1 else f"{first} and {len(self.places) - 1} more"
 
-
-def is_placeholder(column: str | int) -> bool:
-    return _PLACEHOLDER.fullmatch(str(column)) is not None
-
-
-def as_list[T](value: T | list[T] | None) -> list[T]:
-    return [] if value is None else value if isinstance(value, list) else [value]
+    @property
+    def grouping(self) -> list[pd.Categorical]:
+        """The columns that say what is fitted by itself."""
+        return [column for key in GROUP_KEYS for column in self.labels.get(key, [])]
 
 
-def read_table(config: Config, table: pd.DataFrame | None, extra: Keys | None = None) -> Reading:
-    """Every column that [data] names, and the `extra` label columns."""
-    data = config.data
-    keys = {key: as_list(getattr(data, key)) for key in _COLUMN_KEYS} | (extra or {})
-    keys = {key: columns for key, columns in keys.items() if columns}
-    sources: dict[str, str] = {}
-    sheets = [(frame_sheet(table), {})] if table is not None else _sheets(config, keys, sources)
-    parts: list[_Part] = []
-    rows, room = 0, other.MAX_VALUES if config.model == "growth" else -1
-    for sheet, fixed in sheets:
-        room = room - sheet.rows * len(sheet.columns) if len(sheet.columns) <= other.MAX_COLUMNS else -1
-        parts.append(_Part(sheet, keys, fixed, as_list(data.covariates), keep_others=room >= 0))
-        rows += len(parts[-1].line)
-        refuse_too_many(rows, sheet.name)
-    covariates = [other.covariate_name(column) for column in as_list(data.covariates)]
-    others = other.stack_columns([part.others for part in parts], [len(part.line) for part in parts])
+def read_blocks(config: Config, table: pd.DataFrame | None) -> list[Reading]:
+    """Each [[data]] block, in the units of the first. `table` stands in for a block's files."""
+    blocks = config.blocks
+    if table is not None and len(blocks) > 1 and sum(block.path is None for block in blocks) != 1:
+        raise InputError(
+            f"{config.where}: a table was passed, but there are {len(blocks)} [[data]] blocks.",
+            "Leave out path in the one block that describes the table.",
+        )
+    readings = [
+        read_table(config, block, table if len(blocks) == 1 or block.path is None else None)
+        for block in blocks
+    ]
+    for reading in readings[1:]:
+        for key in reading.units:
+            _to_unit_of(readings[0], reading, key)
+    # Where other blocks name their conditions or replicates, one that does not is named after its first file.
+    for key in GROUP_KEYS:
+        lacking = [reading for reading in readings if key not in reading.labels]
+        for reading in lacking if len(lacking) < len(readings) else []:
+            name = pd.Index([reading.origin.categories[0]], dtype=object)
+            reading.labels[key] = [pd.Categorical.from_codes(np.zeros(len(reading.line), "i1"), name)]
+    return readings
 
-    values, labels, units = {}, {}, {}
-    for key in keys:
+
+def _to_unit_of(first: Reading, reading: Reading, key: str) -> None:
+    source, target = reading.units[key], first.units[key]
+    factor = conversion(source, target)
+    if factor is None:
+        raise InputError(
+            f"{key} is in {target or 'no stated unit'} in {first.name}, "
+            f"but in {source or 'no stated unit'} in {reading.name}.",
+            f"Give each [[data]] block a {key}_unit, and a {key}_scale where it counts frames or pixels.",
+        )
+    if not source:
+        reading.notes.append(f"No [[data]] block gives a unit of {key}, so all are taken to have the same.")
+    reading.values[key] *= factor
+    reading.units[key] = target
+
+
+def read_table(config: Config, data: DataConfig, table: pd.DataFrame | None) -> Reading:
+    if table is None and data.path is None:
+        raise InputError(f"{config.where}: [data] path is missing.", "Name the table's file.")
+    request = Request(data, config.folder, tracked=config.model == "growth")
+    try:
+        parts, whole = _parts(
+            [table_source(table, request)] if table is not None else file_sources(request), request
+        )
+    except InputError:
+        if table is not None or len(request.checksums) < 2:
+            raise
+        # Files that were read as one are read apart, so that the message names the right file and line.
+        request = Request(data, config.folder, request.tracked)
+        parts, whole = _parts(file_sources(request, joining=False), request)
+
+    first, notes = parts[0], request.notes
+    units = {key: _convert(parts, key, data, notes) for key in first.titles}
+    values, labels = {}, {}
+    for key in first.columns:
         columns = list(zip(*(part.columns[key] for part in parts), strict=True))
-        if key in _VALUE_KEYS:
+        if key in VALUE_KEYS:
             values[key] = np.concatenate(columns[0])
         else:
             labels[key] = [union_categoricals(list(pieces)) for pieces in columns]
-    if parts[0].dated:
-        values["time"] -= np.nanmin(values["time"])
-    for key in parts[0].titles:
-        scale, stated = getattr(data, f"{key}_scale"), _common_unit(parts, key)
-        values[key] *= scale
-        units[key] = getattr(data, f"{key}_unit") or (stated if scale == 1 else "")
-    origin = np.repeat(np.arange(len(parts)), [len(part.line) for part in parts])
-    notes = [note for part in parts for note in part.notes]
-    if room < 0 and config.model == "growth":
-        others = others[[name for name in others if name in covariates]]
+    before = np.cumsum([0] + [len(part.origins) for part in parts])
+    origin = np.concatenate([part.origin + count for part, count in zip(parts, before, strict=False)])
+    covariates = [other.covariate_name(column) for column in as_list(data.covariates)]
+    others = _other_columns(parts, covariates, whole or not request.tracked, notes)
+    notes = list(dict.fromkeys(notes + [note for part in parts for note in part.notes]))
+    if len(notes) > _NOTES_SHOWN:
+        notes[_NOTES_SHOWN - 1 :] = [f"There are {len(notes) - _NOTES_SHOWN + 1} more notes of these kinds."]
+    reading = Reading(
+        values=values,
+        labels=labels,
+        origin=pd.Categorical.from_codes(origin, [one.label for part in parts for one in part.origins]),
+        line=np.concatenate([part.line for part in parts]),
+        columns=others,
+        covariates=covariates,
+        keys=first.keys,
+        places=[f"{one.name}, {part.row_word}" for part in parts for one in part.origins],
+        paths=[one.path for part in parts for one in part.origins],
+        titles=first.titles,
+        units=units,
+        clock=first.clock,
+        format=first.format.name if first.format else "",
+        all_divisions=first.all_divisions,
+        simulated=data.simulated or any(part.simulated for part in parts),
+        sources=request.checksums,
+        notes=notes,
+    )
+    _check_labels(reading)
+    if request.tracked:
+        _settle_times(reading)
+    for key in units:
+        reading.values[key] *= getattr(data, f"{key}_scale") or _factor_to_asked(reading, key, data)
+        scaled = getattr(data, f"{key}_scale") not in (None, 1)
+        units[key] = getattr(data, f"{key}_unit") or ("" if scaled else units[key])
+    return reading
+
+
+def _parts(sources: Iterable[Source], request: Request) -> tuple[list[Part], bool]:
+    """Also whether there was room for all the other columns."""
+    parts: list[Part] = []
+    rows, room = 0, other.MAX_VALUES if request.tracked else -1
+    for source in sources:
+        sheet = source.sheet
+        room = room - sheet.rows * len(sheet.columns) if len(sheet.columns) <= other.MAX_COLUMNS else -1
+        part = Part(source, request.data, keep_others=room >= 0)
+        parts.append(part)
+        rows += len(part.line)
+        refuse_too_many(rows, sheet.name)
+        if (
+            len({frozenset((key, len(named)) for key, named in one.keys.items()) for one in (part, parts[0])})
+            > 1
+        ):
+            raise InputError(f"{part.name} is not laid out like {parts[0].name}.", OWN_BLOCKS)
+    return parts, room >= 0
+
+
+def _other_columns(parts: list[Part], covariates: list[str], whole: bool, notes: list[str]) -> pd.DataFrame:
+    kept = [{name: v for name, v in part.others.items() if whole or name in covariates} for part in parts]
+    others = other.stack_columns(kept, [len(part.line) for part in parts])
+    if not whole:
         notes.append("The table is large, so of its other columns only [data] covariates go into the result.")
     for name in covariates:
         if name not in others and name != other.GENERATION:
             raise InputError(f"{parts[0].name}: covariate {name!r} is empty.", "Remove it from covariates.")
-    reading = Reading(
-        columns=others,
-        covariates=covariates,
-        values=values,
-        labels=labels,
-        origin=pd.Categorical.from_codes(origin, [part.origin for part in parts]),
-        line=np.concatenate([part.line for part in parts]),
-        places=[f"{part.name}, {part.row_word}" for part in parts],
-        titles=parts[0].titles,
-        units=units,
-        simulated=data.simulated or any(part.simulated for part in parts),
-        sources=sources,
-        notes=notes
-        if len(notes) <= 5
-        else [*notes[:4], f"Rows were skipped in {len(notes) - 4} more places."],
-    )
-    _check_labels(reading)
-    return reading
+    return others
 
 
-class _Part:
-    """What one sheet contributes. It keeps no reference to the sheet, which holds a whole file."""
-
-    def __init__(
-        self, sheet: Sheet, keys: Keys, fixed: dict[str, str], covariates: list, keep_others: bool
-    ) -> None:
-        positions = _positions(sheet, keys, fixed)
-        wanted = {j: key not in _NUMBER_KEYS for (key, _), j in positions.items()}
-        others = {
-            other.covariate_name(name): sheet.find(name, "covariates")
-            for name in covariates
-            if name not in fixed and (name != other.GENERATION or sheet.matches(name))
-        }
-        if keep_others:
-            unused = set(range(len(sheet.columns))) - set(wanted) - set(others.values())
-            others = {other.column_name(sheet, j): j for j in sorted(unused)} | others
-        frame = sheet.read(wanted, also=others.values())
-        self.others = {name: other.numbers_or_labels(frame[j], sheet.decimal) for name, j in others.items()}
-        self.others |= {
-            name: np.full(len(frame), fixed[name], object) for name in covariates if name in fixed
-        }
-
-        def column(key: str, name: str | int) -> np.ndarray | pd.Categorical:
-            if (key, name) in positions:
-                return _convert(sheet, frame, positions[key, name], key)
-            return pd.Categorical.from_codes(np.zeros(len(frame), "i1"), pd.Index([fixed[str(name)]], object))
-
-        self.columns = {key: [column(key, name) for name in names] for key, names in keys.items()}
-        numbers = {key: j for (key, _), j in positions.items() if key in _NUMBER_KEYS}
-        self.titles = {key: sheet.columns[j] for key, j in numbers.items()}
-        self.units = {key: "min" if clock_kind(frame[j]) else sheet.units[j] for key, j in numbers.items()}
-        self.dated = "time" in numbers and clock_kind(frame[numbers["time"]]) == "date"
-        self.line, self.origin = frame.index.to_numpy(), fixed.get("{origin}", "all")
-        self.name, self.row_word, self.notes, self.simulated = (
-            sheet.name,
-            sheet.row_word,
-            sheet.notes,
-            sheet.simulated,
-        )
-
-
-def _common_unit(parts: list[_Part], key: str) -> str:
+def _convert(parts: list[Part], key: str, data: DataConfig, notes: list[str]) -> str:
+    """Bring the files that state a unit to that of the first, and return it."""
     stating = [part for part in parts if part.units[key]]
+    target = stating[0].units[key] if stating else ""
     for part in stating:
-        first = stating[0]
-        if name_key(part.units[key]) != name_key(first.units[key]):
+        factor = conversion(part.units[key], target)
+        if factor is None or (factor != 1 and getattr(data, f"{key}_scale")):
+            problem = f"{key} is in {target} in {stating[0].name}, but in {part.units[key]} in {part.name}."
+            alike = [one for each in stating if each.units[key] == part.units[key] for one in each.origins]
+            raise DifferentScales.of(problem, key, [one.path for one in alike])
+        if factor != 1:
+            part.columns[key][0] *= factor
+            notes.append(f"{part.name}: {key} was converted from {part.units[key]} to {target}.")
+    return target
+
+
+def _factor_to_asked(reading: Reading, key: str, data: DataConfig) -> float:
+    """From the files' unit to the config's, where the config gives no scale."""
+    source, target = reading.units[key], getattr(data, f"{key}_unit")
+    if not source or not target:
+        return 1.0
+    factor, known = conversion(source, target), parse_unit(source)
+    if factor is None and known and parse_unit(target):
+        if known.kind != FRAME:
             raise InputError(
-                f"{key} is in {first.units[key]} in {first.name}, but in {part.units[key]} in {part.name}.",
-                "Convert the files to one unit.",
+                f"{reading.name}: {key} is in {source}, which does not convert to {key}_unit = {target!r}.",
+                f"Give {key}_scale too: how many {target} there are in one {source}.",
             )
-    return stating[0].units[key] if stating else ""
+        reading.notes.append(f"Frames are taken to be 1 {target} apart. If they are not, set time_scale.")
+    if factor and factor != 1:
+        reading.notes.append(f"{key.capitalize()} was converted from {source} to {target}.")
+    return factor or 1.0
 
 
-def _sheets(config: Config, keys: dict[str, list], sources: dict[str, str]) -> Iterator[tuple[Sheet, dict]]:
-    """Each table to read, with what the placeholders stand for in it."""
-    data = config.data
-    if data.path is None:
-        raise InputError(f"{config.where}: [data] path is missing.", "Name the table's file.")
-    columns = [column for named in keys.values() for column in named if not is_placeholder(column)]
-    names = find_files(as_list(data.path), config.folder)
-    paths = [Path(os.path.abspath(config.folder / name)) for name in names]  # noqa: PTH100
-    files, folders = short_labels(paths, stems=True), short_labels([path.parent for path in paths])
-    for name, path, file, folder in zip(names, paths, files, folders, strict=True):
-        levels = {f"{{folder{n}}}": above.name for n, above in enumerate(path.parents, 1) if above.name}
-        content = read_file(name, config.folder, sources)
-        sheets = open_sheets(content, name, [c for c in columns if isinstance(c, str)], data.decimal)
-        chosen = _choose_sheets(sheets, as_list(data.sheet), columns, name)
-        for sheet in chosen:
-            origin = file if len(chosen) == 1 else sheet.tab if len(names) == 1 else f"{file}/{sheet.tab}"
-            named = {"{file}": file, "{folder}": folder, "{sheet}": sheet.tab or file, "{origin}": origin}
-            yield sheet, named | levels
-
-
-def _choose_sheets(sheets: list[Sheet], asked: list[str], columns: list, name: str) -> list[Sheet]:
-    tabs = {sheet.tab.casefold(): sheet for sheet in sheets}
-    if asked and sheets[0].tab:
-        for tab in asked:
-            if tab.casefold() not in tabs:
-                raise InputError(f"{name}: no sheet {tab!r}.", nearest_names(tab, [s.tab for s in sheets]))
-        return [sheet for tab, sheet in tabs.items() if tab in map(str.casefold, asked)]
-    fitting = [sheet for sheet in sheets if all(map(sheet.matches, columns))]
-    if len(fitting) > 1:
+def _settle_times(reading: Reading) -> None:
+    time, origin = reading.values["time"], reading.origin.codes
+    timed = np.bincount(origin, ~np.isnan(time), len(reading.places))
+    if not timed.all():
         raise InputError(
-            f"{name}: the sheets {[sheet.tab for sheet in fitting]} all have the columns named.",
-            'Choose with sheet = "name" under [data], or list several and set condition = "{sheet}".',
+            f"{reading.origin_name(int(timed.argmin()))}: no row has a time.",
+            "Check that its columns are in the same places as in the other files, or leave it out.",
         )
-    return fitting or [max(sheets, key=lambda s: (sum(bool(s.matches(c)) for c in columns), len(s.columns)))]
-
-
-def _positions(sheet: Sheet, keys: dict[str, list], fixed: dict) -> dict[tuple[str, str | int], int]:
-    positions = {
-        (key, column): sheet.find(column, key)
-        for key, columns in keys.items()
-        for column in columns
-        if column not in fixed or not is_placeholder(column) or key in _VALUE_KEYS
-    }
-    for (key, _), j in positions.items():
-        for (second, _), k in positions.items():
-            if j == k and key != second and key in (*_VALUE_KEYS, "parent"):
-                raise InputError(
-                    f"{sheet.name}: {key} and {second} are both column {sheet.title(j)}.",
-                    "Correct one of them.",
-                )
-    return positions
-
-
-def _convert(sheet: Sheet, frame: pd.DataFrame, j: int, key: str) -> np.ndarray | pd.Categorical:
-    def place(row: int) -> str:
-        return f"{sheet.name}, {sheet.row_word} {frame.index[row]}, column {sheet.title(j)}"
-
-    column = frame[j]
-    if key == "time" and clock_kind(column):
-        return to_minutes(column, place)
-    if key in _NUMBER_KEYS:
-        return to_numbers(column, sheet.decimal, place)
-    if key == "division":
-        return to_flags(column, place)
-    return to_labels(column, NO_LABEL if key in _GROUP_KEYS else MISSING)
+    if reading.clock == "date":  # each experiment from its own first frame
+        time -= pd.Series(time).groupby(combine(reading.grouping, len(time))[0]).transform("min").to_numpy()
+    elif reading.clock:
+        track = combine([*reading.grouping, *reading.labels.get("cell", [])], len(time))[0]
+        reading.values["time"] = past_midnight(time, origin, track)
+        if not np.array_equal(reading.values["time"], time, equal_nan=True):
+            reading.notes.append(
+                "The times are times of day that pass midnight, and were counted on from there."
+            )
 
 
 def _check_labels(reading: Reading) -> None:
     for key, columns in reading.labels.items():
         for column in columns:
-            if key != "parent" and column.isna().mean() > 0.5:
+            if key not in ("parent", "predecessor") and column.isna().mean() > 0.5:
                 raise InputError(
                     f"{reading.place(int(column.isna().argmax()))}: {key} is empty, as in most rows.",
                     "Every row needs its label: fill the column down, and unmerge merged cells.",
                 )
             spellings: dict[str, str] = {}
-            for code, label in enumerate(column.categories if key in _GROUP_KEYS else []):
+            for code, label in enumerate(column.categories if key in GROUP_KEYS else []):
                 if (first := spellings.setdefault(name_key(label), label)) != label:
                     raise InputError(
                         f"{reading.place(int(np.argmax(column.codes == code)))}: {key} {label!r} differs "

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError, SetupError
-from cellgrow.readers.values import name_key, split_unit
+from cellgrow.readers.values import name_key, split_unit, to_labels, to_numbers
 from cellgrow.resources import available_memory
 
 MAX_ROWS = 50_000_000
 _BYTES_PER_ROW = 400  # at the peak of reading and cutting
-_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median|s\.?d\.?|std|stdev|sem|count", re.I)
+SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median|s\.?d\.?|std|stdev|sem|count", re.I)
 
 
 @dataclass(frozen=True)
@@ -30,22 +31,36 @@ class Sheet:
     simulated: bool = False
     notes: list[str] = field(default_factory=list)
     rows: int = 0  # at most; known before any is parsed
+    above: list[list[str]] = field(default_factory=list)  # every row above the data
+    margin: int = 0  # empty columns to the left of the table
+    separator: str = ""  # of a text file
+    hidden: bool = False
+    format: str = ""  # of a tracker's own file, which was no table
+
+    @cached_property
+    def _spellings(self) -> list[dict[str, list[int]]]:
+        """Positions by name: as typed, loosely, without the unit, and with a unit from the row below."""
+        spellings: list[dict[str, list[int]]] = [{}, {}, {}, {}]
+        for j, (name, unit) in enumerate(zip(self.columns, self.units, strict=True)):
+            forms = [name, name_key(name), name_key(split_unit(name)[0]), name_key(name + unit)]
+            for positions, form in zip(spellings, forms if name else [], strict=False):
+                positions.setdefault(form, []).append(j)
+        return spellings
 
     def matches(self, column: str | int) -> list[int]:
         """The positions that fit a name: as typed, or else loosely, or else without its unit."""
         if isinstance(column, int):
             return [column - 1] if column <= len(self.columns) else []
-        spellings: list[tuple[str, Callable[[str], str]]] = [
-            (column, str),
-            (name_key(column), name_key),
-            (name_key(column), lambda name: name_key(split_unit(name)[0])),
-        ]
-        for typed, spell in spellings:
-            if found := [j for j, name in enumerate(self.columns) if name and spell(name) == typed]:
-                return found
-        return [
-            j for j, name in enumerate(self.columns) if name_key(name + self.units[j]) == name_key(column)
-        ]
+        exact, *loose = self._spellings
+        key = name_key(column)
+        return exact.get(column) or next((positions[key] for positions in loose if key in positions), [])
+
+    def has(self, *columns: str) -> bool:
+        return all(map(self.matches, columns))
+
+    def present(self, *columns: str) -> list[str]:
+        """Those of these columns that it has, as it spells them."""
+        return list(dict.fromkeys(self.columns[found[0]] for found in map(self.matches, columns) if found))
 
     def find(self, column: str | int, key: str) -> int:
         found = self.matches(column)
@@ -63,6 +78,8 @@ class Sheet:
             remedy += "give a column's number, from 1, without quotes."
         else:
             remedy = nearest_names(column, filter(None, self.columns))
+        if key in ("condition", "group", "replicate") and isinstance(column, str):
+            remedy += f" To give all its rows this label, write {key}_name."
         raise InputError(f"{self.name}: no column {column!r} (for {key}).", remedy)
 
     def title(self, position: int) -> str:
@@ -74,7 +91,7 @@ class Sheet:
         The columns in `also` come along, and have no say in which rows are data.
         """
         whole = self.parse({**dict.fromkeys(also, False), **wanted})
-        frame = whole[sorted({whole.columns[0], *wanted})]
+        frame = whole[sorted({*sorted(whole.columns)[:1], *wanted})]
         blank = np.arange(len(frame))
         for j in sorted(frame.columns, key=lambda j: frame[j].dtype.kind == "O"):  # numbers are quicker
             cells = frame[j].iloc[blank]
@@ -89,11 +106,53 @@ class Sheet:
             raise InputError(f"{self.name}: no data rows.", "Export the table again, or leave this file out.")
         return whole if len(frame) == len(whole) else whole.loc[frame.index]
 
+    def take(self, numbers: Iterable[str | int] = (), labels: Iterable[str] = ()) -> pd.DataFrame:
+        """These columns as floats and as text, under the names asked for, indexed by line."""
+        kinds = dict.fromkeys(numbers, False) | dict.fromkeys(labels, True)
+        positions = {name: self.find(name, "its format") for name in kinds}
+        frame = self.read({positions[name]: is_label for name, is_label in kinds.items()})
+        taken = {
+            name: np.asarray(to_labels(frame[j]), dtype=object)
+            if kinds[name]
+            else to_numbers(frame[j], self.decimal, self.place(frame, j))
+            for name, j in positions.items()
+        }
+        return pd.DataFrame(taken, index=frame.index)
+
+    def place(self, frame: pd.DataFrame, j: int) -> Callable[[int], str]:
+        return lambda row: f"{self.name}, {self.row_word} {frame.index[row]}, column {self.title(j)}"
+
+    def with_columns(self, derived: pd.DataFrame) -> "Sheet":
+        """Only the rows of `derived`, with its columns added, or put in place of those of the same name."""
+        columns = self.columns + [name for name in derived if name not in self.columns]
+        new = {columns.index(name): derived[name] for name in derived}
+
+        def parse(wanted: Mapping[int, bool]) -> pd.DataFrame:
+            frame = self.parse({j: is_label for j, is_label in wanted.items() if j not in new})
+            frame = frame.loc[derived.index]
+            for j in new.keys() & wanted.keys():
+                frame[j] = new[j]
+            return frame
+
+        units = self.units + [""] * (len(columns) - len(self.columns))
+        return replace(self, columns=columns, units=units, parse=parse)
+
+    def with_units(self, units: Mapping[str, str]) -> "Sheet":
+        known = {j: unit for name, unit in units.items() for j in self.matches(name)}
+        return replace(self, units=[known.get(j, unit) for j, unit in enumerate(self.units)])
+
+    def without_first(self, count: int) -> "Sheet":
+        def parse(wanted: Mapping[int, bool]) -> pd.DataFrame:
+            frame = self.parse({count: False} | {j + count: is_label for j, is_label in wanted.items()})
+            return frame.drop(columns=0).rename(columns=lambda j: j - count)
+
+        return replace(self, columns=self.columns[count:], units=self.units[count:], parse=parse)
+
 
 def _summary_word(frame: pd.DataFrame) -> str:
     for _, column in frame.items():
         word = column.iloc[-1]
-        if isinstance(word, str) and _SUMMARY.fullmatch(word.strip(" :")) and (column == word).sum() == 1:
+        if isinstance(word, str) and SUMMARY.fullmatch(word.strip(" :")) and (column == word).sum() == 1:
             return word
     return ""
 

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -22,8 +21,6 @@ FLAGS |= dict.fromkeys(["0", "false", "f", "no", "n", *MISSING], False)
 _NUMBER = re.compile(r"[-+−]?(\d+|\d{1,3}([.,' \xa0\u202f]\d{3})+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?")
 _GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in ".,"}
 _WHOLE = re.compile(r"-?\d+(?!,000$)[.,]0*|-?\d([.,]\d+)?[eE]\+\d\d?")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_DURATION = re.compile(r"(?:\d+ days?,? )?\d+:\d\d:\d\d(?:\.\d+)?")
 _BRACKETS = re.compile(r"[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
 
 
@@ -38,6 +35,7 @@ def is_number(text: str) -> bool:
 def name_key(name: str) -> str:
     """A column's name without what people vary: case, spacing, punctuation, µ or μ or u, ² or ^2."""
     folded = unicodedata.normalize("NFKC", name).casefold().replace("μ", "u")
+    folded = re.sub(r"(?<=\d)[\s_]+(?=\d)", "|", folded)  # 1_10 is not 11_0
     return re.sub(r"[\s_^()\[\]]|\.(?!\d)", "", folded)
 
 
@@ -48,6 +46,12 @@ def split_unit(name: str) -> tuple[str, str]:
         return name, ""
     unit = found[1].strip().replace("^2", "²").replace("^3", "³")
     return name[: found.start()].strip(), unit.lower() if name.isupper() else unit
+
+
+def words(name: str | int) -> str:
+    """'cellArea_2 (px)' as 'cell area 2'."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_unit(str(name))[0])
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))
 
 
 def natural_key(label: str) -> tuple[list[str | int], str]:
@@ -108,35 +112,12 @@ def to_numbers(column: pd.Series, decimal: str | None, place: Place) -> np.ndarr
     return np.where(np.isfinite(numbers), numbers, np.nan)[codes]
 
 
-def clock_kind(column: pd.Series) -> Literal["date", "duration"] | None:
-    """Whether times are written as 2024-03-01 14:05 or as 1:05:00, and not as plain numbers."""
-    known = column.head(100).dropna()
-    first = str(known.iloc[0]) if len(known) else ""
-    return "date" if _DATE.match(first) else "duration" if _DURATION.fullmatch(first) else None
-
-
-def to_minutes(column: pd.Series, place: Place) -> np.ndarray:
-    """Clock times in minutes; dates count from 1970."""
-    labels = to_labels(column)
-    texts = labels.categories
-    if clock_kind(column) == "date":
-        times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce") - pd.Timestamp(0, tz="UTC")
-    else:
-        times = pd.to_timedelta(texts.where(texts.str.fullmatch(_DURATION)), errors="coerce")
-    if times.hasnans:
-        row = int(np.argmax(labels.codes == times.isna().argmax()))
-        raise InputError(f"{place(row)}: {labels[row][:60]!r} is not a time.", "Write it like the others.")
-    minutes = np.asarray(times / pd.Timedelta(minutes=1))
-    if minutes.min() < 60 and 23 * 60 < minutes.max() < 24 * 60 and np.diff(np.sort(minutes)).max() > 120:
-        raise InputError(
-            f"{place(0)}: these times of day pass midnight.", "Give the date too, or elapsed time."
-        )
-    return np.append(minutes, np.nan)[labels.codes]
-
-
 def label_text(value: object) -> str:
     """One spelling of a label: 12, 12.0 and ' 12' are all '12'."""
-    text = unicodedata.normalize("NFC", str(value)).strip()
+    text = str(value)
+    if text.isdigit():
+        return text
+    text = unicodedata.normalize("NFC", text).strip()
     if _WHOLE.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
         return str(int(number))
     return text

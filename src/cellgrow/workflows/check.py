@@ -6,12 +6,31 @@ import pandas as pd
 from cellgrow.config import ConfigLike, load_config
 from cellgrow.lineages.eggs import Eggs, load_eggs
 from cellgrow.lineages.tracks import Tracks, load_tracks
+from cellgrow.results.findings import Findings
 
 _EVENTS_LISTED = 20
 
 
-def check(config: ConfigLike, table: pd.DataFrame | None = None) -> pd.DataFrame:
-    """One row per condition or group. `attrs["notes"]` holds sentences, `attrs["tables"]` the exclusions."""
+def check(config: ConfigLike, table: pd.DataFrame | None = None) -> Findings:
+    """Read a config's data, and show what was understood and what was left out. Nothing is sampled.
+
+    Parameters
+    ----------
+    config
+        A TOML file, or a dict of the same shape.
+    table
+        A DataFrame to read in place of the config's files.
+
+    Returns
+    -------
+    Findings
+        One row for each condition (or group of eggs) in each replicate. Its notes say what was read and
+        repaired, and its tables what was left out.
+
+    Examples
+    --------
+    >>> cellgrow.check("cellgrow.toml")["whole cycles"]
+    """
     config = load_config(config)
     data = load_tracks(config, table) if config.model == "growth" else load_eggs(config, table)
     frame = _conditions(data) if isinstance(data, Tracks) else _groups(data)
@@ -20,12 +39,8 @@ def check(config: ConfigLike, table: pd.DataFrame | None = None) -> pd.DataFrame
         out = data.events.loc[data.events.excluded != "", ["label", "excluded"]]
         title = "Events left out" + (f" (the first {_EVENTS_LISTED})" if len(out) > _EVENTS_LISTED else "")
         tables[title] = out.head(_EVENTS_LISTED).set_axis(["event", "reason"], axis=1)
-    frame.attrs = {
-        "notes": data.describe(),
-        "tables": {title: part.to_dict("records") for title, part in tables.items() if len(part)},
-        "simulated": data.simulated,
-    }
-    return frame
+    records = {title: part.to_dict("records") for title, part in tables.items()}
+    return Findings.of(frame, data.describe(), records, simulated=data.simulated)
 
 
 def _with_unit(name: str, unit: str) -> str:

@@ -1,57 +1,56 @@
-"""`cellgrow init`: a commented config for a set of files."""
+"""`cellgrow init`: a commented config for a set of files, tried on them before it is written."""
 
 import os
-import tomllib
+import re
 from collections.abc import Iterable
-from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from cellgrow.config import load_config
-from cellgrow.errors import InputError, SetupError
-from cellgrow.lineages.cutting import NOT_TRACKS, PER_CYCLE
-from cellgrow.lineages.trees import EDGE_ENDS, SPOT_ID
-from cellgrow.readers.files import find_files, read_file
-from cellgrow.readers.formats import open_sheets
-from cellgrow.readers.sheets import Sheet
-from cellgrow.readers.values import (
-    NO_LABEL,
-    clock_kind,
-    decimal_mark,
-    is_number,
-    natural_key,
-    to_labels,
-    to_minutes,
-    to_numbers,
-)
-from cellgrow.workflows.check import check
-from cellgrow.workflows.init.roles import Choice, Name, Roles, words
+from cellgrow.errors import InputError
+from cellgrow.files import replacing
+from cellgrow.lineages import load_eggs, load_tracks
+from cellgrow.readers.files import find_files, short_labels
+from cellgrow.readers.origins import file_origins, split_day
+from cellgrow.readers.refusals import DifferentScales, Implausible, NotTimeSeries
+from cellgrow.readers.units import conversion
+from cellgrow.readers.values import natural_key
+from cellgrow.workflows.init.grouping import from_paths
+from cellgrow.workflows.init.kinds import Kind, sort_files
+from cellgrow.workflows.init.roles import Choice
+from cellgrow.workflows.init.sections import Section, propose_section
 from cellgrow.workflows.init.toml_text import comment, relative, render
 
 type PathLikes = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods"}
-_ROWS_INSPECTED = 30_000  # no further file is parsed once this many rows are in hand
-_UNIT_WORDS = {
-    "time": {
-        "s": "s",
-        "sec": "s",
-        "seconds": "s",
-        "min": "min",
-        "minutes": "min",
-        "h": "h",
-        "hr": "h",
-        "hours": "h",
-    },
-    "size": {"um": "µm", "um 2": "µm²", "um 3": "µm³", "px": "px", "fl": "fL"},
-}
 
 
 def init(paths: PathLikes, out: str | PathLike[str] | None = None, force: bool = False) -> Path:
-    """Write a config for these files, folders or patterns, and return its path."""
+    """Write a config for some data files, with the reason for each choice in a comment.
+
+    The config is tried on the files first. A key that cannot be settled, or whose tracks do not look like
+    growth, is written as "?" with the reason, and the config is refused until that is replaced.
+
+    Parameters
+    ----------
+    paths
+        A file, folder or pattern, or several.
+    out
+        Where to write the config; `cellgrow.toml` by default.
+    force
+        Replace a file that is already there.
+
+    Returns
+    -------
+    Path
+        The config.
+
+    Examples
+    --------
+    >>> cellgrow.check(cellgrow.init("tracks/"))
+    """
     target = Path(out or "cellgrow.toml")
     if target.suffix.lower() != ".toml" or target.is_dir():
         raise InputError(f"{target}: not a name for a config.", "Give a file name that ends in .toml.")
@@ -59,16 +58,18 @@ def init(paths: PathLikes, out: str | PathLike[str] | None = None, force: bool =
         raise InputError(
             f"{target} already exists.", "Choose another name with --out, or replace it with --force."
         )
-    model, choices = _propose(_expand(paths), target.resolve().parent)
-    text = render(model, choices)
-    text = comment(_verdict(text, choices, target)) + "\n" + text
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(text, "utf-8")
-    except OSError as error:
-        raise SetupError(
-            f"{target}: cannot be written ({error.strerror}).", "Choose another with --out."
-        ) from None
+    notes: list[str] = []
+    sections = _sections(sort_files(_expand(paths), notes), notes)
+    verdict = _try(sections)
+    home = target.resolve().parent
+    for section in sections:
+        section.choices["path"] = Choice(relative(section.files, home), "Relative to this file.")
+        if section.edges:
+            why = "TrackMate's links. A spot with two onward links divides."
+            section.choices["edges"] = Choice(relative(section.edges, home), why)
+    text = render(sections[0].model, [section.choices for section in sections])
+    with replacing(target) as partial:
+        partial.write_text(comment("\n".join([verdict, *notes])) + "\n" + text, "utf-8")
     return target
 
 
@@ -76,7 +77,7 @@ def _expand(paths: PathLikes) -> list[str]:
     names = []
     for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
         if path.is_dir():
-            inside = [p for p in path.rglob("[!.~]*") if p.suffix.lower() in _SUFFIXES and p.is_file()]
+            inside = [p for p in path.rglob("[!.~]*") if p.is_file() and _may_hold_data(p)]
             names += sorted(map(str, inside), key=natural_key)
         else:
             names.append(str(path))
@@ -85,196 +86,135 @@ def _expand(paths: PathLikes) -> list[str]:
     return find_files(names, Path())
 
 
-def _propose(files: list[str], home: Path) -> tuple[str, dict[str, Choice]]:
-    books = {name: open_sheets(read_file(name, Path(), {}), name) for name in files}
-    edges = [name for name, sheets in books.items() if all(map(sheets[0].matches, EDGE_ENDS))]
-    files = [name for name in files if name not in edges and (not edges or books[name][0].matches(SPOT_ID))]
-    if not files:
-        raise InputError(
-            f"{edges[0]} holds TrackMate's edges, which have no sizes.", "Give the spots file too."
-        )
-    tables = [_data_sheets(books[name]) for name in files]
-    sheets = [sheet for table in tables for sheet in table]
-    roles = _inspect(sheets)
-    choices = roles.choices
-    if len(per_cycle := [name for name in roles.numbers if PER_CYCLE.search(str(name))]) > 1 and not (
-        roles.named("size", [name for name in roles.numbers if name not in per_cycle])
-    ):
-        raise InputError(
-            f"{files[0]} has one row per cell cycle, with columns such as {per_cycle[:3]}.", NOT_TRACKS
-        )
-    choices["path"] = Choice(relative(files, home), "Relative to this file.")
-    folders = len({Path(name).resolve().parent for name in files})
-    apart = "{folder}" if folders > 1 else "{sheet}" if len(tables[0]) > 1 else None
-    if len(tables[0]) > 1:
-        choices["sheet"] = Choice([sheet.tab for sheet in tables[0]], "These sheets have the same columns.")
-
-    roles.measurement("size")
-    if not roles.measurement("time") and _is_egg_table(roles, files):
-        _egg_roles(roles, apart or ("{file}" if len(files) > 1 else None))
-        _units(roles, "size")
-        return "egg_area", choices
-    if not edges and "TRACK_ID" in roles.free and SPOT_ID in roles.free:
-        beside = [Path(name).with_name(Path(name).name.replace("spots", "edges")) for name in files]
-        edges = [str(path) for path in beside if path.is_file() and "edges" in path.name]
-        if not edges and roles.settled("time") and roles.repeats(["TRACK_ID"]):
-            roles.ask(
-                "edges", "These TrackMate tracks branch. Export the edges table too, and name it here.", []
-            )
-    if edges:
-        choices["edges"] = Choice(
-            relative(edges, home), "TrackMate's links. A spot with two onward links divides."
-        )
-    _growth_roles(roles)
-    if len(files) > 1 and not {"cell", "track", "edges"} & set(choices):
-        choices["cell"] = Choice("{file}", "No column names the cell, so each file is one cell's lineage.")
-    if "condition" not in choices:
-        spare = [*roles.spare_text(), *["{file}"] * (len(files) > 1)]
-        why = f"Each {apart[1:-1]} is taken as a condition; remove this to pool them." if apart else ""
-        choices["condition"] = Choice(
-            apart, why or "To compare conditions, name their column or {folder}.", spare
-        )
-    _units(roles, "time")
-    _units(roles, "size")
-    return "growth", choices
+def _may_hold_data(path: Path) -> bool:
+    if path.suffix.lower() == ".xml" and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            return b"<TrackMate" in file.read(1000)
+    return path.suffix.lower() in _SUFFIXES or re.fullmatch(r".*clist.*\.mat", path.name, re.I) is not None
 
 
-def _data_sheets(sheets: list[Sheet]) -> list[Sheet]:
-    """The sheets that have the columns of the longest one."""
-    if len(filled := [sheet for sheet in sheets if sheet.columns]) < 2:
-        return filled or sheets[:1]
-    longest = max(filled, key=lambda sheet: len(sheet.parse({0: True})))
-    return [sheet for sheet in filled if sheet.columns == longest.columns]
+def _sections(kinds: list[Kind], notes: list[str]) -> list[Section]:
+    """A section for each kind of file that holds data. Folders often hold notes and summaries too."""
+    sections, failures = [], []
+    for kind in kinds:
+        try:
+            sections.append(propose_section(kind))
+        except InputError as error:
+            if kind.format:
+                raise
+            failures.append((kind.files, error))
+    if not sections:
+        raise failures[0][1]
+    left = [(files, error.problem) for files, error in failures]
+    if any(section.model == "growth" and "time" not in section.unsettled for section in sections):
+        beside_tracker = any("format" in section.choices for section in sections)
+        for section in list(sections):
+            doubtful = "format" not in section.choices and beside_tracker and section.unsettled
+            if section.model != "growth" or "time" in section.unsettled or doubtful:
+                sections.remove(section)
+                left.append((section.files, "No sizes over time were found there."))
+    elif len({section.model for section in sections}) > 1:
+        left += [(s.files, "No sizes were found there.") for s in sections if s.model == "growth"]
+        sections = [section for section in sections if section.model != "growth"]
+    for files, why in left:
+        more = f" and {len(files) - 1} more like it" if len(files) > 1 else ""
+        notes.append(f"Not used: {files[0]}{more}. {why}")
+    if len(sections) > 1:
+        _label_blocks(sections)
+        _ask_for_units(sections)
+    return sections
 
 
-def _inspect(sheets: list[Sheet]) -> Roles:
-    """The columns that all the tables share, as numbers where they are numbers."""
-    first = sheets[0]
-    names: list[Name] = [
-        n if n and len(first.matches(n)) == 1 else j + 1 for j, n in enumerate(first.columns)
-    ]
-    if any(first.columns) and not first.columns[0] and len(names) > 1:
-        names = names[1:]  # a data frame's index
-    for sheet in sheets:
-        shared = [name for name in names if len(sheet.matches(name)) == 1]
-        if len(shared) < min(2, len(names)):
-            raise InputError(
-                f"{sheet.name} does not have the columns of {first.name}.", "Give each its own config."
-            )
-        names = shared
-    parts: list[pd.DataFrame] = []
-    units = {name: first.units[first.matches(name)[0]] for name in names}
-    for sheet in sheets:
-        frame = sheet.read({sheet.matches(name)[0]: False for name in names})
-        parts.append(pd.DataFrame({name: _typed(frame[sheet.matches(name)[0]], sheet) for name in names}))
-        units |= {name: "min" for name in names if clock_kind(frame[sheet.matches(name)[0]])}
-        if sum(map(len, parts)) > _ROWS_INSPECTED:
-            break
-    origin = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    roles = Roles(pd.concat(parts, ignore_index=True), origin, units)
-    if not roles.numbers:
-        raise InputError(
-            f"{first.name}: no column holds measurements.", "Sizes must be plain numbers, one a row."
-        )
-    return roles
+def _label_blocks(sections: list[Section]) -> None:
+    """Conditions and replicates must be told across all the blocks, and not only within each."""
+    files = [name for section in sections for name in section.files]
+    conditions, replicates = from_paths(list(file_origins(files, Path()).values()))
+    key = "condition" if sections[0].model == "growth" else "group"
+    names = short_labels([Path(section.files[0]).absolute() for section in sections], stems=True)
+    for section, name in zip(sections, names, strict=True):
+        for role, found in ((key, conditions), ("replicate", replicates)):
+            current = section.choices.get(role, Choice(None, ""))
+            if found and (current.value is None or "{" in str(current.value)):
+                found = [placeholder.replace("{folder}", "{folder1}") for placeholder in found]
+                section.choices[role] = Choice(
+                    found[0] if len(found) == 1 else found, "From the files' paths."
+                )
+        if section.choices.get(key, Choice(None, "")).value is None and not replicates:
+            section.choices.pop(key, None)
+            if section.choices.get("replicate", Choice(None, "")).value == "{day}":
+                name = re.sub(r" +(?=\))", "", split_day(name)[1])
+            section.choices[f"{key}_name"] = Choice(name, "Blocks that are given the same name are pooled.")
 
 
-def _typed(column: pd.Series, sheet: Sheet) -> np.ndarray:
-    if column.dtype.kind in "iuf":
-        return to_numbers(column, None, str)
-    if clock_kind(column):
-        with suppress(InputError):
-            return to_minutes(column, str)
-    labels = to_labels(column, NO_LABEL)
-    numeric = np.array([is_number(label) for label in labels.categories] + [False])[labels.codes]
-    if numeric.sum() <= 0.8 * labels.notna().sum() or not numeric.any():
-        return np.asarray(labels, dtype=object)
-    try:
-        # An ambiguous mark does not change which column is which; trying the config brings it up.
-        mark = sheet.decimal if sheet.decimal in (".", ",") else decimal_mark(labels.categories) or ","
-        return to_numbers(column.where(numeric), mark, str)
-    except InputError:
-        return np.asarray(labels, dtype=object)
+def _ask_for_units(sections: list[Section]) -> None:
+    """Tables of different layouts can be compared only in units that are known."""
+    for key in ("time", "size") if sections[0].model == "growth" else ("size",):
+        known = next((section.units[key] for section in sections if section.is_calibrated(key)), "")
+        for section in sections:
+            if not known or conversion(section.units.get(key, ""), known) is None:
+                _ask_for_scale(section, key, known, "The blocks need a common unit.")
 
 
-def _is_egg_table(roles: Roles, files: list[str]) -> bool:
-    """No column of numbers is named as a time; is there anything else that could be one?"""
-    others = [n for n in roles.numbers if n in roles.free and not roles.named("cell", [n])]
-    others = [name for name in others if not roles.named("condition", [name])]
-    mentions_eggs = any("egg" in words(text) for text in [Path(files[0]).name, *roles.table.columns])
-    untimed = len(others) <= (0 if roles.settled("size") else 1) and not roles.named("time", roles.free)
-    return mentions_eggs or untimed
+def _ask_for_scale(section: Section, key: str, unit: str, why: str) -> None:
+    section.choices[f"{key}_scale"] = Choice("?", f"{why} Give what {key} must be multiplied by, or 1.")
+    section.choices[f"{key}_unit"] = Choice(unit or "?", "The unit after that.")
 
 
-def _egg_roles(roles: Roles, apart: str | None) -> None:
-    if "size" not in roles.choices:
-        sizes = [name for name in roles.numbers if not roles.named("cell", [name])] or roles.numbers
-        if len(sizes) == 1:
-            roles.claim("size", sizes, "The only column of measurements.")
-        else:
-            roles.ask("size", "No name says which column is the size.", sizes)
-    groups = roles.named("condition", roles.free) or roles.spare_text()
-    if len(groups) == 1:
-        roles.claim("group", groups, "Its labels sort the rows into groups, each fitted by itself.")
-    elif groups:
-        roles.ask("group", "Several columns could be the group.", groups)
-    else:
-        roles.choices["group"] = Choice(apart, "No column sorts the rows into groups.")
-
-
-def _growth_roles(roles: Roles) -> None:
-    if "time" not in roles.choices:
-        if len(steady := roles.steady_columns()) == 1:
-            roles.claim(
-                "time", steady, "No name says so, but it alone rises by a fixed step from row to row."
-            )
-        else:
-            question = 'No name says which column is the time. Sizes with no time need model = "egg_area".'
-            roles.ask("time", question, steady or [name for name in roles.numbers if name in roles.free])
-    if not roles.settled("time"):
-        if "size" not in roles.choices:
-            roles.ask("size", "No name says which column is the size.", roles.numbers)
-        ids = [name for name in roles.labels if name in roles.free and roles.distinct[name] > 1]
-        roles.choices["cell"] = Choice(None, "If there are several cells, name what tells them apart.", ids)
-        return
-    key = [] if "edges" in roles.choices else roles.lineage_key()
-    if "size" not in roles.choices:
-        roles.size_by_shape(key)
-    if roles.settled("size") and roles.settled("cell") and "track" not in roles.choices:
-        roles.doubt_untracked_labels(key)
-    if roles.settled("size") and not {"event", "track", "edges"} & set(roles.choices):
-        roles.cutting_by_drops(key)
-
-
-def _units(roles: Roles, key: str) -> None:
-    name = roles.choices[key].value
-    if not isinstance(name, str | int) or roles.units.get(name):
-        return
-    known = [unit for word, unit in _UNIT_WORDS[key].items() if f" {words(name)}".endswith(f" {word}")]
-    if known:
-        roles.choices[f"{key}_unit"] = Choice(known[0], "From the column's name.")
-        return
-    source, unit = ("frames", "min") if key == "time" else ("pixels", "µm")
-    roles.choices[f"{key}_scale"] = Choice(
-        None, f"No unit is given. To convert {source}, multiply by:", [1.0]
-    )
-    roles.choices[f"{key}_unit"] = Choice(None, "", [unit])
-
-
-def _verdict(text: str, choices: dict[str, Choice], target: Path) -> str:
-    """Try the config, and say how that went."""
-    if unsettled := [key for key, choice in choices.items() if choice.value == "?"]:
-        return f'Not ready: replace the "?" given for {" and ".join(unsettled)}, then run `cellgrow check`.'
-    raw = tomllib.loads(text)
-    home = target.resolve().parent
-    for key in {"path", "edges"} & set(raw["data"]):  # the config's folder may not exist yet
-        names = raw["data"][key] if isinstance(raw["data"][key], list) else [raw["data"][key]]
-        raw["data"][key] = [os.path.relpath(home / name) for name in names]
-    try:
-        return "Proposed by `cellgrow init`. With these settings:\n" + "\n".join(
-            check(load_config(raw)).attrs["notes"]
-        )
-    except InputError as error:
-        if error.remedy == NOT_TRACKS:
+def _try(sections: list[Section]) -> str:
+    """Read the files as proposed, and say how that went. What proves wrong is marked "?"."""
+    if not any(section.unsettled for section in sections):
+        try:
+            return "Proposed by `cellgrow init`. With these settings:\n" + "\n".join(_describe(sections))
+        except NotTimeSeries:
             raise
-        return f"Not ready: with these settings the data are refused.\n{error}"
+        except DifferentScales as error:
+            _split_by_scale(sections, error)
+        except Implausible as error:
+            _withdraw(sections, error)
+        except InputError as error:
+            return f"Not ready: with these settings the data are refused.\n{error}"
+    unsettled = dict.fromkeys(key for section in sections for key in section.unsettled)
+    return f'Not ready: replace the "?" given for {" and ".join(unsettled)}, then run `cellgrow check`.'
+
+
+def _describe(sections: list[Section]) -> list[str]:
+    blocks = [
+        {key: choice.value for key, choice in section.choices.items()}
+        | {"path": section.files, "edges": section.edges or None}
+        for section in sections
+    ]
+    config = load_config({"model": sections[0].model, "data": blocks if len(blocks) > 1 else blocks[0]})
+    return (load_tracks(config) if config.model == "growth" else load_eggs(config)).describe()
+
+
+def _withdraw(sections: list[Section], error: Implausible) -> None:
+    for section in sections:
+        if len(sections) > 1:
+            try:
+                _describe([section])
+                continue
+            except Implausible as own:
+                error = own
+            except InputError:
+                continue
+        key = "size" if "format" in section.choices and error.key != "time_format" else error.key
+        tried = section.choices.get(key, Choice(None, ""))
+        others = [value for value in (tried.value, *tried.others) if value is not None]
+        section.choices[key] = Choice("?", f"{error.problem} {error.remedy}", others)
+
+
+def _split_by_scale(sections: list[Section], error: DifferentScales) -> None:
+    """Put the files whose unit differs in a block of their own, and ask for the scales that are not known."""
+    for section in list(sections):
+        odd = [name for name in section.files if Path(os.path.abspath(name)) in error.files]  # noqa: PTH100
+        if not odd:
+            continue
+        halves = [section]
+        if len(odd) < len(section.files):
+            halves.append(replace(section, files=odd, choices=dict(section.choices)))
+            section.files = [name for name in section.files if name not in odd]
+            sections.insert(sections.index(section) + 1, halves[1])
+        # The first file's unit is the one that is known here; the others' is what differs.
+        known = section.units[error.key] if section.is_calibrated(error.key) else ""
+        for half in halves[-1:] if known else halves:
+            _ask_for_scale(half, error.key, known, error.problem)

@@ -9,16 +9,33 @@ from pathlib import Path
 
 from cellgrow.workflows.init.roles import Choice
 
-_ORDER = ["path", "sheet", "edges", "time", "time_scale", "time_unit", "size", "size_scale", "size_unit"]
-_ORDER += ["group", "cell", "event", "division", "track", "parent", "condition"]
+_ORDER = ["path", "format", "sheet", "edges", "time", "time_format", "time_scale", "time_unit"]
+_ORDER += [
+    "size",
+    "size_scale",
+    "size_unit",
+    "group",
+    "group_name",
+    "cell",
+    "event",
+    "division",
+    "track",
+    "parent",
+]
+_ORDER += ["id", "predecessor", "condition", "condition_name", "replicate"]
 
 
 def relative(files: list[str], home: Path) -> str | list[str]:
     """The files as seen from `home`; a folder's worth of them as a pattern."""
-    names = [Path(os.path.relpath(Path(name).parent.resolve(), home), Path(name).name) for name in files]
+    paths = list(map(Path, files))
+    ways = {folder: os.path.relpath(folder.resolve(), home) for folder in {path.parent for path in paths}}
+    groups: dict[tuple[Path, str], list[Path]] = {}
+    for path in paths:
+        groups.setdefault((Path(ways[path.parent]), path.suffix), []).append(
+            Path(ways[path.parent], path.name)
+        )
     listed = []
-    for folder, suffix in dict.fromkeys((name.parent, name.suffix) for name in names):
-        given = [name for name in names if (name.parent, name.suffix) == (folder, suffix)]
+    for (folder, suffix), given in groups.items():
         pattern = Path(glob.escape(str(folder)), f"*{glob.escape(suffix)}")
         present = {path.name for path in Path(os.path.normpath(home / folder)).glob(pattern.name)}
         listed += [pattern] if len(given) > 3 and present == {name.name for name in given} else given
@@ -36,12 +53,15 @@ def comment(text: str) -> str:
     return "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(line, 108))
 
 
-def render(model: str, choices: dict[str, Choice]) -> str:
-    text = comment("No column is a time, so each row is taken as one measured size." * (model == "egg_area"))
-    text += f'model = "{model}"\n\n[data]\n'
-    for key in filter(choices.__contains__, _ORDER):
-        choice = choices[key]
-        text += comment(("TO FILL IN. " if choice.value == "?" else "") + choice.why)
-        text += "".join(comment(f"{key} = {_toml(other)}") for other in choice.others)
-        text += "" if choice.value is None else f"{key} = {_toml(choice.value)}\n"
+def render(model: str, sections: list[dict[str, Choice]]) -> str:
+    text = f'model = "{model}"\n'
+    if model == "egg_area":
+        text = comment("No column is a time, so each row is taken as one measured size.") + text
+    for choices in sections:
+        text += "\n[data]\n" if len(sections) == 1 else "\n[[data]]\n"
+        for key in filter(choices.__contains__, _ORDER):
+            choice = choices[key]
+            text += comment(("TO FILL IN. " if choice.value == "?" else "") + choice.why)
+            text += "".join(comment(f"{key} = {_toml(other)}") for other in choice.others[:20])
+            text += "" if choice.value is None else f"{key} = {_toml(choice.value)}\n"
     return text

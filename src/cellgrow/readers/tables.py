@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -24,10 +25,10 @@ from cellgrow.readers.values import decimal_mark, is_number, split_unit
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
 
 
-def frame_sheet(table: pd.DataFrame) -> Sheet:
+def frame_sheet(table: pd.DataFrame, name: str = "the table") -> Sheet:
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"The table is a {type(table).__name__}.", "Pass a pandas DataFrame.")
-    refuse_too_many(len(table), "the table")
+    refuse_too_many(len(table), name)
     levels = [name for name in table.index.names if name is not None and name not in table.columns]
     flat = table.reset_index(drop=True).assign(
         **{str(name): table.index.get_level_values(name) for name in levels}
@@ -37,7 +38,13 @@ def frame_sheet(table: pd.DataFrame) -> Sheet:
     units = [split_unit(name)[1] for name in names]
     simulated = bool(table.attrs.get("simulated"))
     return Sheet(
-        "the table", names, units, lambda wanted: flat[list(wanted)], simulated=simulated, rows=len(flat)
+        name,
+        names,
+        units,
+        lambda wanted: flat[list(wanted)],
+        simulated=simulated,
+        rows=len(flat),
+        above=[names],
     )
 
 
@@ -51,11 +58,12 @@ def open_sheets(
     if Path(name).suffix.lower() not in _WORKBOOKS or not content.startswith((b"PK", b"\xd0\xcf")):
         return [_text_sheet(content, name, wanted, decimal)]
 
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {tab: book.get_sheet_by_name(tab, load_merged_cells=False) for tab in book.sheet_names}
+        listed = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
+        sheets = {tab.name: book.get_sheet_by_name(tab.name, load_merged_cells=False) for tab in listed}
         tabs = {tab: sheet.to_python(skip_empty_area=False) for tab, sheet in sheets.items()}
     except CalamineError as error:
         raise InputError(
@@ -63,11 +71,19 @@ def open_sheets(
             "Save it again as .xlsx or CSV, with no password.",
         ) from None
     places = {tab: f"{name}, sheet {tab!r}" if len(tabs) > 1 else name for tab in tabs}
-    return [_workbook_sheet(cells, places[tab], tab, wanted, decimal) for tab, cells in tabs.items()]
+    hidden = {tab.name for tab in listed if tab.visible != SheetVisibleEnum.Visible}
+    if not any(tabs.values()):
+        raise InputError(f"{name}: the workbook is empty.", "Export the table again, or leave this file out.")
+    return [
+        replace(_workbook_sheet(cells, places[tab], tab, wanted, decimal), hidden=tab in hidden)
+        for tab, cells in tabs.items()
+        if cells
+    ]
 
 
 def _workbook_sheet(cells: list, name: str, tab: str, wanted: Sequence[str], decimal: str | None) -> Sheet:
-    found = find_layout([[str(cell).strip() for cell in row] for row in cells[:SAMPLE_ROWS]], wanted)
+    grid = [[str(cell).strip() for cell in row] for row in cells[:SAMPLE_ROWS]]
+    found = find_layout(grid, wanted)
     notes = _skipped(name, found.below_header, "of names or units under the header")
 
     def parse(columns: Mapping[int, bool]) -> pd.DataFrame:
@@ -78,13 +94,28 @@ def _workbook_sheet(cells: list, name: str, tab: str, wanted: Sequence[str], dec
         return body.loc[~comments, sorted({0, *columns})]
 
     return Sheet(
-        name, found.names, found.units, parse, tab, "row", decimal, found.simulated, notes, len(cells)
+        name,
+        found.names,
+        found.units,
+        parse,
+        tab,
+        "row",
+        decimal,
+        found.simulated,
+        notes,
+        len(cells),
+        grid[: found.start],
+        found.margin,
     )
 
 
-def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str | None) -> Sheet:
+def decode(content: bytes) -> str:
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str | None) -> Sheet:
+    text = decode(content)
     if "\0" in text:
         raise InputError(f"{name}: not a text table or a workbook.", "Save it as CSV (UTF-8) or .xlsx.")
     length = text.count("\n")
@@ -131,7 +162,21 @@ def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str |
             )
         return frame
 
-    return Sheet(name, names, units, parse, "", "line", decimal, found.simulated, notes, length)
+    return Sheet(
+        name,
+        names,
+        units,
+        parse,
+        "",
+        "line",
+        decimal,
+        found.simulated,
+        notes,
+        length,
+        grid[: found.start],
+        found.margin,
+        separator,
+    )
 
 
 def _parse(
@@ -157,7 +202,7 @@ def _parse(
 
 def _file_decimal(rows: Grid, separator: str) -> str | None:
     """The decimal mark of a whole file; None leaves it to each column, and "?" is for the user to say."""
-    numbers = [cell for row in rows for cell in row if is_number(cell)]
+    numbers = [cell for row in rows for cell in row[:200] if is_number(cell)]
     commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
     if decimal_mark(points) == ".":
         return None if decimal_mark(commas) == "," else "."

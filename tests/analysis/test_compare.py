@@ -1,3 +1,5 @@
+import json
+
 import arviz as az
 import numpy as np
 import pytest
@@ -179,3 +181,32 @@ def test_what_cannot_be_compared_is_refused():
     ]:
         with pytest.raises(InputError, match=words):
             cellgrow.compare(results)
+
+
+def test_a_lead_within_the_numerical_error_does_not_count():
+    linear = linear_trailing_by(np.tile([0.0, 1.0], 30))
+    record = json.loads(linear.attrs["provenance"])
+    record["runs"]["all"][-1]["level_error"] = 27
+    linear.attrs["provenance"] = json.dumps(record)
+    attrs = cellgrow.compare([growth_fit(), linear]).attrs
+    assert attrs["verdicts"] == {"all": "undecided"}
+    assert "numerical error" in attrs["sentences"]["all"]
+
+
+def test_a_users_program_is_not_taken_for_the_law_it_was_copied_from():
+    posterior = growth_fit()["posterior"]
+    own = changed(growth_fit(), "posterior", lag=posterior["pop_k"].isel(condition=0, drop=True) + 1)
+    own.attrs["program"] = "mine.stan"
+    assert cellgrow.compare([own, growth_fit("linear")]).attrs["verdicts"] == {"all": "mine.stan"}
+
+    del own["log_likelihood"]
+    summary = cellgrow.summary(own)
+    assert "mine.stan" not in summary.query("quantity == 'doubling time'")["source"].tolist()
+    assert "whose law cellgrow does not know" in " ".join(summary.notes)
+    assert "lag" in summary.tables["Parameters"]["parameter"].tolist()
+    three = cellgrow.compare([own, growth_fit(), growth_fit("linear")])
+    assert len(three) == 2
+    assert "gives no log likelihood" in " ".join(three.notes)
+    for call in (lambda: cellgrow.compare([own, growth_fit()]), lambda: cellgrow.pointwise_loo(own)):
+        with pytest.raises(InputError, match="no log likelihood"):
+            call()

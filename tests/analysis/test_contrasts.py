@@ -161,3 +161,6 @@ def test_the_command_line_contrasts_and_plans(tmp_path, capsys):
     assert answers[0]["rows"][0]["contrast"] == "wild − mutant"
     assert answers[1]["rows"][-1]["replicates"] > answers[2]["rows"][-1]["replicates"]
     assert "hold both conditions" in " ".join(answers[1]["notes"])
+    draw = ["plan", str(path), "--out", str(tmp_path / "plan.svg")]
+    assert [main(draw), main(draw), main([*draw, "--force"])] == [0, 2, 0]
+    assert "replicates of each condition" in (tmp_path / "plan.svg").read_text("utf-8")

@@ -7,6 +7,8 @@ from pathlib import Path
 import cellgrow
 from cellgrow.cli.options import Commands, at_least, out, verb
 from cellgrow.cli.output import show
+from cellgrow.errors import InputError
+from cellgrow.files import replacing
 
 
 def declare(commands: Commands) -> None:
@@ -15,6 +17,8 @@ def declare(commands: Commands) -> None:
     option("--quantity", metavar="NAME", help="as `contrasts` names it (default: mean rate)")
     option("--power", metavar="P", type=float, default=0.8, help="the chance of seeing it (default: 0.8)")
     option("--day-cv", metavar="X", type=float, help="the CV between replicates (default: the pilot's)")
+    option("--out", metavar="FILE.svg", type=Path, help="also draw power against replicates")
+    option("--force", action="store_true", help="replace an existing figure")
 
     about = "write simulated data: like a config's, like a result's, or of cells that you describe"
     command = commands.add_parser("simulate", help=about, description=about)
@@ -39,8 +43,20 @@ def declare(commands: Commands) -> None:
 
 def plan(args: Namespace) -> int:
     table = cellgrow.plan(args.result, args.effect, args.quantity, args.power, args.day_cv)
+    if args.out:
+        _draw_power(table, args.out, args.force)
+        table.attrs["notes"].append(f"The figure is in {args.out}.")
     show(table, args.json)
     return 0
+
+
+def _draw_power(table: object, path: Path, force: bool) -> None:
+    if path.suffix.lower() != ".svg":
+        raise InputError(f"{path}: the figure is an SVG.", "Give --out a name that ends in .svg.")
+    if path.exists() and not force:
+        raise InputError(f"{path} exists, so it was left alone.", "Choose another --out, or pass --force.")
+    with replacing(path) as partial:
+        partial.write_text(cellgrow.figures.power.svg(table), "utf-8")
 
 
 def simulate(args: Namespace) -> int:

@@ -14,7 +14,7 @@ from cellgrow.analysis.replicates import interval
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
-from cellgrow.results.reader import Design, any_law, cautions, design, provenance, result_name
+from cellgrow.results.reader import Design, any_law, cautions, design, grouping, provenance, result_name
 from cellgrow.results.store import Result
 
 _MOST_FOR_ALL_PAIRS = 5  # more conditions are each set against the first
@@ -57,8 +57,7 @@ def contrasts(result: Result | Iterable[Result], reference: str | None = None) -
     found = quantities(tree, cycles)
     rows = {pair: contrast_rows(found, *pair, found) for pair in pairs}
     sentences = {
-        f"{second} / {first}": _in_words(layout, first, second, rows[first, second])
-        for first, second in pairs
+        f"{second} / {first}": _in_words(tree, first, second, rows[first, second]) for first, second in pairs
     }
 
     notes = cautions(tree)
@@ -131,17 +130,20 @@ def scope(layout: Design) -> str:
     return sentence
 
 
-def _in_words(layout: Design, first: str, second: str, rows: list[Row]) -> str:
+def _in_words(tree: xr.DataTree, first: str, second: str, rows: list[Row]) -> str:
     ratios = {row["quantity"]: row for row in rows if row["contrast"] == f"{second} / {first}"}
     name = next((name for name in _HEADLINES if name in ratios), None)
     if name is None:
         return f"{second} and {first} have no ratio: one has too few cycles, or does not clearly grow."
     ratio, what = ratios[name], _HEADLINES[name]
+    layout, a, b = design(tree), first, second
+    if name == MEAN_SIZE:
+        a, b = (f"{grouping(tree)} = {group}" for group in (first, second))
     if layout.replicated:
         counts = f"{len(layout.of(second))} and {len(layout.of(first))} replicates"
-        sentence = f"Over {counts}, the {what} in {second} is {_times(ratio)} that in {first}"
+        sentence = f"Over {counts}, the {what} in {b} is {_times(ratio)} that in {a}"
     else:
-        sentence = f"The {what} in this sample of {second} is {_times(ratio)} that in this sample of {first}"
+        sentence = f"The {what} in this sample of {b} is {_times(ratio)} that in this sample of {a}"
     sentence += "." if _is_clear(ratio) else ": no clear difference."
     others = [
         f"{name} {_times(ratios[name])}"

@@ -51,12 +51,14 @@ def plan(args: Namespace) -> int:
 
 
 def _draw_power(table: object, path: Path, force: bool) -> None:
+    from cellgrow.figures import power  # here, so that --help does not load the numeric stack
+
     if path.suffix.lower() != ".svg":
         raise InputError(f"{path}: the figure is an SVG.", "Give --out a name that ends in .svg.")
     if path.exists() and not force:
         raise InputError(f"{path} exists, so it was left alone.", "Choose another --out, or pass --force.")
     with replacing(path) as partial:
-        partial.write_text(cellgrow.figures.power.svg(table), "utf-8")
+        partial.write_text(power.svg(table), "utf-8")
 
 
 def simulate(args: Namespace) -> int:

@@ -8,10 +8,10 @@ import pandas as pd
 from cellgrow.analysis.plan import plan
 from cellgrow.analysis.quantities import EVENT_COLUMNS, MEAN_SIZE
 from cellgrow.figures.chart import Labels, chart, chart_of, groups, stacked
-from cellgrow.figures.eggs import grouping
 from cellgrow.figures.panel import Axis, Look, Panel, View, new_panel, padded
 from cellgrow.figures.study import Choice, NothingToDraw, Study
 from cellgrow.figures.style import GREY, INK, MARKERS, MEASURED, evenly, nth_colour, with_unit
+from cellgrow.results.reader import grouping
 
 _MOST_POINTS = 2400  # in a panel
 _STRIP = 0.6  # the width that a condition's points take, of the distance between conditions
@@ -39,7 +39,7 @@ def _three_levels(study: Study, choice: Choice) -> pd.DataFrame:
     table = stacked(levels, "level")
     shown = set(by_condition["quantity"]) & {*EVENT_COLUMNS, MEAN_SIZE}
     table = table[table["quantity"].isin(shown) & table["condition"].isin(choice.conditions)]
-    return table.assign(grouped_by="" if study.is_growth else grouping(study))
+    return table.assign(grouped_by="" if study.is_growth else grouping(study.tree))
 
 
 @chart("Each condition: cycles, replicates and the mean", _three_levels, tabs=(), model=None)

@@ -12,6 +12,7 @@ from cellgrow.figures.study import Choice, Study
 from cellgrow.figures.style import ALERT, EGG, INK, evenly, nth_colour, with_unit
 from cellgrow.models.egg_grid import Grid, posterior_grid
 from cellgrow.models.priors import Prior, parse_prior
+from cellgrow.results.reader import grouping
 
 STRENGTHS = {"broad": EGG, "sharp": "#b35806"}
 
@@ -36,16 +37,8 @@ def sizes_of(study: Study, unit: int) -> np.ndarray:
     return study.data["size"][study.data["obs_group"] == unit]
 
 
-def grouping(study: Study) -> str:
-    """What the groups are groups of, such as "food": the name of the column that tells them apart."""
-    data = study.config["data"]
-    columns = (data[0] if isinstance(data, list) else data).get("group") or []
-    names = [columns] if isinstance(columns, str | int) else columns
-    return ", ".join(name for name in names if isinstance(name, str) and "{" not in name) or "group"
-
-
 def _of_groups(table: pd.DataFrame, study: Study) -> pd.DataFrame:
-    return table.assign(grouped_by=grouping(study))
+    return table.assign(grouped_by=grouping(study.tree))
 
 
 def _named(rows: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:

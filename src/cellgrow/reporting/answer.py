@@ -6,14 +6,13 @@ import pandas as pd
 from cellgrow.analysis.contest import UNDECIDED
 from cellgrow.analysis.contrasts import scope
 from cellgrow.analysis.quantities import MEAN_SIZE
-from cellgrow.figures.eggs import grouping
 from cellgrow.figures.fit import Fit
 from cellgrow.figures.study import Study
 from cellgrow.figures.style import number
 from cellgrow.reporting.blocks import Finding
 from cellgrow.reporting.prose import in_prose, interval
 from cellgrow.reporting.trust import Checks
-from cellgrow.results.reader import about
+from cellgrow.results.reader import about, grouping
 
 _MOST_IN_HEADLINE = 3
 _MOST_IN_FINDINGS = 8
@@ -147,7 +146,10 @@ def _by_group(study: Study, quantity: str, groups: list[str]) -> str:
     if len(study.conditions) == 1:
         return estimates[0]
     return in_prose(
-        [f"{size} where {grouping(study)} is {group}" for size, group in zip(estimates, groups, strict=True)]
+        [
+            f"{size} where {grouping(study.tree)} is {group}"
+            for size, group in zip(estimates, groups, strict=True)
+        ]
     )
 
 

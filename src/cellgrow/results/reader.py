@@ -193,6 +193,14 @@ def provenance(tree: xr.DataTree) -> Provenance:
     return Provenance.model_validate_json(tree.attrs["provenance"])
 
 
+def grouping(tree: xr.DataTree) -> str:
+    """What the groups of eggs are groups of, such as "food": the name of the column that tells them apart."""
+    data = provenance(tree).config["data"]
+    columns = (data[0] if isinstance(data, list) else data).get("group") or []
+    names = [columns] if isinstance(columns, str | int) else columns
+    return ", ".join(name for name in names if isinstance(name, str) and "{" not in name) or "group"
+
+
 def cautions(*trees: xr.DataTree) -> list[str]:
     """What must be said before any number from these results."""
     simulated = ["These data are SIMULATED."] if any(tree.attrs["simulated"] for tree in trees) else []

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import random_designs
 from measure import ROOT, command, cpu_seconds, show
+from real_sets import PROPOSED, real_sets
 from scipy.optimize import least_squares
 
 import cellgrow
@@ -32,13 +33,14 @@ class OutOfTime(BaseException):
     """Not an Exception, which cellgrow would take for one job's failure."""
 
 
-def fit(name, options, scratch):
+def fit(name, options):
     """The record of one design or real set. This runs in a process of its own."""
     if name.isdecimal():
         design, table, config = random_designs.experiment(options.seed, int(name), options.most_cycles)
         record = design.describe() | {"rows": len(table), "cycles": table["event"].nunique()}
     else:
-        table, config, record = None, real_configs(options.real, scratch)[name], {"layout": "real"}
+        [(_, config)] = real_sets([name], options.real)
+        table, record = None, {"layout": "from files"}
 
     def out_of_time(*_):
         raise OutOfTime
@@ -81,12 +83,6 @@ def judge(trees):
         "repeated_for": ", ".join(sorted({cause for runs in every for run in runs for cause in run.failed})),
         "problem": ", ".join(checks.loc[~checks["passed"], "check"].unique()),
     }
-
-
-def real_configs(folder, scratch):
-    import real_sets
-
-    return real_sets.configs(folder, scratch)
 
 
 def measured(name):
@@ -153,8 +149,7 @@ def _worst(records, column, unit):
 
 
 def main(options):
-    with tempfile.TemporaryDirectory() as scratch:
-        real = list(real_configs(options.real, Path(scratch))) if options.real else []
+    real = list(PROPOSED) if options.real else []
     names = options.only or [*map(str, range(1, options.count + 1)), *real]
     out = options.out or ROOT / "results" / f"designs_{options.seed}_{options.most_cycles}.csv"
     earlier = pd.read_csv(out, dtype={"design": str}).to_dict("records") if out.exists() else []
@@ -187,7 +182,6 @@ if __name__ == "__main__":
     )
     options = parser.parse_args()
     if options.fit:
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(options.fit[1]).write_text(json.dumps(fit(options.fit[0], options, Path(scratch))))
+        Path(options.fit[1]).write_text(json.dumps(fit(options.fit[0], options)))
     else:
         main(options)

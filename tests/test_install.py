@@ -34,6 +34,7 @@ def test_a_wheel_fits_outside_the_checkout(tmp_path):
         from cellgrow.cli import main
         from cellgrow.engine.programs import program
         print(program("egg_area"))
+        assert not main(["example", "try"]) and not main(["check", "try/simulated_growth.toml"])
         sys.exit(main(["sample", "eggs.toml"]) or main(["diagnose", "results/eggs.nc"]))
     """
     with python(code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}) as process:

@@ -41,7 +41,7 @@ def as_list[T](value: T | list[T] | None) -> list[T]:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-def is_placeholder(column: str | int) -> bool:
+def is_placeholder(column: object) -> bool:
     """Whether this stands for a part of a file's name or place, and not for a column."""
     return re.fullmatch(r"\{(file|sheet|folder[1-9]?|day|name)\}", str(column)) is not None
 

@@ -22,7 +22,7 @@ def column_name(sheet: Sheet, position: int) -> str:
     return name if name and sheet.columns.count(name) == 1 else f"column {position + 1}"
 
 
-def covariate_name(column: str | int) -> str:
+def covariate_name(column: object) -> str:
     return column if isinstance(column, str) else f"column {column}"
 
 

@@ -12,6 +12,7 @@ from cellgrow.readers.values import MISSING, is_number, name_key, split_unit
 type Grid = list[list[str]]
 
 SAMPLE_ROWS = 250
+_COLUMNS_JUDGED = 300  # to tell a row of data from one of names
 SPACES = " "
 TIME_NAME = re.compile(r"time|frame|age(?![a-z])|minutes|hours|seconds|(t|min|h)(?![a-z])", re.I)
 _UNIT = re.compile(r"(sq\.? ?)?([µμunmc]?m|microns?|px|pixels?|fl)\^?[23²³]?|m?s|secs?|mins?|h|hrs?|d", re.I)
@@ -101,7 +102,8 @@ class _Sample:
         columns = list(zip_longest(*with_numbers[len(with_numbers) // 2 :][-20:], fillvalue=""))
         self.seen = [set(cells) for cells in columns]
         self.width = sum(map(any, columns))
-        self.numeric = [j for j, cells in enumerate(columns) if sum(map(is_number, cells)) > _words(cells)]
+        judged = enumerate(columns[:_COLUMNS_JUDGED])
+        self.numeric = [j for j, cells in judged if sum(map(is_number, cells)) > _words(cells)]
 
     def names(self, i: int) -> list[str]:
         row = self.grid[i]
@@ -119,12 +121,13 @@ class _Sample:
         return not is_comment(self.grid[i]) or len(self.names(i)) == len(self.seen)
 
     def measurements(self, i: int) -> list[str]:
-        return [cell for j, cell in enumerate(self.grid[i]) if j in self.numeric]
+        row = self.grid[i]
+        return [row[j] for j in self.numeric if j < len(row)]
 
     def is_data(self, i: int) -> bool:
         """Has numbers where the data have them, or a label that the data have."""
         cells = self.measurements(i)
-        pairs = zip(self.grid[i], self.seen, strict=False)
+        pairs = zip(self.grid[i][:_COLUMNS_JUDGED], self.seen, strict=False)
         labelled = any(cell in seen and _words([cell]) for cell, seen in pairs)
         return sum(map(is_number, cells)) > _words(cells) or (labelled and _words(cells) <= 1)
 
@@ -150,8 +153,9 @@ class _Sample:
 
     def first_data_row(self) -> int:
         filled = self.filled
+        enough = max(min(self.width, _COLUMNS_JUDGED) - 1, 2)
         # Lines such as "interval, 5" pass for data, but then the row of names is still to come.
-        worded = (n for n, i in enumerate(filled[:30]) if _words(self.grid[i]) >= max(self.width - 1, 2))
+        worded = (n for n, i in enumerate(filled[:30]) if _words(self.grid[i][:_COLUMNS_JUDGED]) >= enough)
         for n in range(next((n for n in worded if not self.is_data(filled[n])), 0), len(filled)):
             if self.is_data(filled[n]) and mean(map(self.is_data, filled[n : n + 6])) > 0.6:
                 return filled[n]

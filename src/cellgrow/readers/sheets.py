@@ -93,7 +93,11 @@ class Sheet:
         whole = self.parse({**dict.fromkeys(also, False), **wanted})
         frame = whole[sorted({*sorted(whole.columns)[:1], *wanted})]
         blank = np.arange(len(frame))
-        for j in sorted(frame.columns, key=lambda j: frame[j].dtype.kind == "O"):  # numbers are quicker
+        for j, _ in sorted(
+            frame.dtypes.items(), key=lambda typed: typed[1].kind == "O"
+        ):  # numbers are quicker
+            if not len(blank):
+                break
             cells = frame[j].iloc[blank]
             blank = blank[cells.isna() | (cells.dtype.kind == "O" and cells.astype(str).str.strip() == "")]
         frame = frame.drop(frame.index[blank]) if len(blank) else frame
@@ -150,7 +154,7 @@ class Sheet:
 
 
 def _summary_word(frame: pd.DataFrame) -> str:
-    for _, column in frame.items():
+    for column in (frame[j] for j, dtype in frame.dtypes.items() if dtype.kind == "O"):
         word = column.iloc[-1]
         if isinstance(word, str) and SUMMARY.fullmatch(word.strip(" :")) and (column == word).sum() == 1:
             return word

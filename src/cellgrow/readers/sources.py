@@ -120,7 +120,7 @@ def _source(sheet: Sheet, origins: list[Origin], skipped: list[int], request: Re
             f"{sheet.name}: this table from {found.title} has no column of sizes.",
             "Export it again with each object's area, length or volume, or name such a column as size.",
         )
-    merged = tracked.keys | {"size": list(tracked.sizes[:1])} | keys
+    merged: Keys = {**tracked.keys, "size": [*tracked.sizes[:1]], **keys}
     if cells := list(dict.fromkeys([*keys.get("cell", []), *tracked.keys.get("cell", [])])):
         merged["cell"] = cells
     return Source(tracked.sheet, merged, origins, skipped, found, "track" in tracked.keys)

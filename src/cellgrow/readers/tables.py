@@ -185,15 +185,18 @@ def _parse(
     """The first column and those asked for, and one past the last, which catches rows that are too long."""
     used = sorted({0, width, *columns})
     header = separator.join(map(str, range(width + 1)))
+    missing = ["", "NA", "NaN", "nan"]
     return pd.read_csv(
         io.BytesIO((header + body).encode()),
         sep=r"\s+" if separator == SPACES else separator,
         usecols=used,
         index_col=False,
-        dtype={str(j): "category" for j in used if columns.get(j)},
+        dtype={str(j): "category" for j in used if columns.get(j)} or None,
         decimal="," if decimal == "," else ".",
         keep_default_na=False,
-        na_values={str(j): [""] if columns.get(j) else ["", "NA", "NaN", "nan"] for j in used},
+        na_values={str(j): [""] if columns.get(j) else missing for j in used}
+        if any(columns.values())
+        else missing,
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,

@@ -18,12 +18,13 @@ _FRAME = re.compile(r"\s*frame=(\d+);.*?pixel_limits=\[(-?\d+), ?(-?\d+)\](?:; *
 def open_file(content: bytes, name: str) -> Sheet | None:
     if not re.search(rb"[\r\n]id=\d+; *pid=-?\d+; *birth_frame=", content[:20_000]):
         return None
-    rows, lines, cell = [], [], None
+    rows, lines = [], []
+    cell: tuple = (None, None)
     for number, line in enumerate(decode(content).split("\n"), 1):
         if found := _FRAME.match(line):
             box = int(found[3]) - int(found[2]) + 1
             height = float(found[4].replace(",", ".")) if found[4] else np.nan
-            rows.append((*(cell or (None, None)), int(found[1]), height, box, int(found[2]) <= 1))
+            rows.append((*cell, int(found[1]), height, box, int(found[2]) <= 1))
             lines.append(number)
         elif found := _CELL.match(line):
             cell = found.groups()

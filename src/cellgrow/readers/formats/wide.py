@@ -17,6 +17,7 @@ from cellgrow.readers.units import parse_unit, unit_in_name
 from cellgrow.readers.values import is_number, label_text, split_unit, to_numbers
 
 TITLE = "title"  # the column that holds what is written above several cells
+_COLUMNS_SAMPLED = 240  # to recognise the layout
 _SIZE_WORD = re.compile(r"length|area|volume|size|mass|(?<![a-z])(len|vol)(?![a-z])", re.I)
 _STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|sem|n|count)\b", re.I)
 
@@ -38,7 +39,7 @@ def recognises(sheet: Sheet) -> bool:
     if len(sheet.columns) < 3 or _has_repeated_times(sheet):
         return False
     try:
-        traces = _traces(sheet, None)
+        traces = _traces(sheet, None, _COLUMNS_SAMPLED)
     except InputError:
         return False
     if len(traces) < 2:
@@ -117,10 +118,10 @@ def _sizes(traces: list[_Trace]) -> list[str]:
     return sorted(quantities, key=lambda quantity: not _SIZE_WORD.search(quantity))
 
 
-def _traces(sheet: Sheet, time_column: str | int | None) -> list[_Trace]:
+def _traces(sheet: Sheet, time_column: str | int | None, most: int | None = None) -> list[_Trace]:
     """Each column of times serves the columns to its right, as far as the next."""
     asked = [] if time_column is None else sheet.matches(time_column) or [sheet.find(time_column, "time")]
-    columns = _columns(sheet)
+    columns = _columns(sheet, len(sheet.columns[:most]))
     times = set(asked) or _time_columns(columns)
     groups: list[tuple[_Column, list[_Column]]] = []
     for column in columns:
@@ -188,9 +189,8 @@ def _numbers_a_cell(column: _Column, columns: list[_Column]) -> bool:
     return re.match(r"[A-Z]\d", column.name) is not None and column is not columns[0]
 
 
-def _columns(sheet: Sheet) -> list[_Column]:
+def _columns(sheet: Sheet, width: int) -> list[_Column]:
     """The columns of numbers, with what is written above them."""
-    width = len(sheet.columns)
     frame = sheet.read(dict.fromkeys(range(width), False))
     above = [[label_text(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in sheet.above]
     above = [row for row in above if any(row) and not row[0].startswith("#")]

@@ -114,6 +114,7 @@ WIDE_SAVINGS = {
     "R row names": WIDE.add_prefix("Pos1G").reset_index().to_csv(na_rep="NA"),
     "padded with zeros": WIDE.fillna(0).add_prefix("c").to_csv(),
     "title and decimal commas": "Lengths, day 3\n\n" + WIDE.add_prefix("c").to_csv(sep=";", decimal=","),
+    "times last": WIDE.add_prefix("c").assign(time=WIDE.index).to_csv(index=False),
     "with a mean": WIDE.add_prefix("c").assign(mean=WIDE.mean(axis=1)).to_csv(),
     "two quantities": WIDE.add_prefix("length ").join((WIDE * 0.9).add_prefix("area ")).to_csv(),
     "pairs": pairs(lambda n: [f"time{'ABCDEFG'[n]}", f"length{'ABCDEFG'[n]}"]).to_csv(index=False),
@@ -130,6 +131,18 @@ def test_a_wide_table_gives_the_cycles_of_the_long_one(tmp_path, saving):
         assert (len(tracks.rows), tracks.events.cell.nunique()) == (len(CHAINS), 7)
     if saving == "pairs under titles":
         assert (tracks.time_unit, tracks.size_unit, tracks.events.cell[0]) == ("min", "µm", "mother 0")
+
+
+def test_text_among_a_wide_tables_sizes_is_refused_with_its_place(tmp_path):
+    table = WIDE.add_prefix("c").astype(object)
+    table.iloc[5, 2] = "lost"
+    table.to_csv(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="line 7, column 'c3': 'lost' is not a number"):
+        cellgrow.init(tmp_path / "a.csv", tmp_path / "c.toml")
+
+
+def test_reading_one_column_of_a_wide_table_is_remarked():
+    assert "'wide'" in load(WIDE.add_prefix("c"), size="c1", cell=None).notes[0]
 
 
 def test_wide_sheets_and_titles_become_conditions(tmp_path):

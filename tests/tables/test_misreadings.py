@@ -116,6 +116,7 @@ def clock(start, pattern, minutes=5):
         (clock("2024-03-01 14:00", "%m/%d/%Y %H:%M").str.replace(r"0(\d/)", r"\1", regex=True), 5),
         (clock("2024-03-01 14:00", "%d/%m/%Y %H:%M"), 5),
         (clock("2024-03-31 14:00", "%d.%m.%y %H:%M:%S"), 5),
+        (clock("2024-03-01 14:00", "%d %b %Y %H:%M"), 5),
         (clock("2024-03-01 14:00", "%Y/%m/%d %H:%M"), 5),
     ],
 )

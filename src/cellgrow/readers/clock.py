@@ -13,6 +13,7 @@ type ClockKind = Literal["date", "clock", "two fields"]
 
 DAY = 24 * 60
 _YEAR_FIRST = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?")
+_MONTH_NAME = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d:\d\d", re.I)
 _YEAR_LAST = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?:,? +(\d.*))?$")
 # A spreadsheet shows a duration of a day or more as a date early in 1900.
 _CLOCK = re.compile(
@@ -32,7 +33,8 @@ def clock_kind(column: pd.Series) -> ClockKind | None:
     text = next((text for text in texts if text not in ("0", "0.0")), "")
     if (clock := _CLOCK.match(text)) and (clock["first"] or clock["serial"]):
         return "clock" if clock["third"] or clock["half"] or clock["serial"] else "two fields"
-    return "date" if _YEAR_FIRST.match(text) or (_YEAR_LAST.match(text) and ":" in text) else None
+    is_date = _YEAR_FIRST.match(text) or _MONTH_NAME.search(text) or (_YEAR_LAST.match(text) and ":" in text)
+    return "date" if is_date else None
 
 
 def to_minutes(column: pd.Series, place: Place, seconds_last: bool = False) -> np.ndarray:
@@ -65,6 +67,8 @@ def _dates(texts: pd.Series) -> pd.Series:
 
     if _YEAR_FIRST.match(texts[0]):
         return since_1970(pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce"))
+    if _MONTH_NAME.search(texts[0]):
+        return since_1970(pd.to_datetime(texts, format="mixed", utc=True, errors="coerce"))
     first, second, year, clock = (field for _, field in texts.str.extract(_YEAR_LAST).items())
     year = year.where(year.str.len() == 4, "20" + year)
     days = [

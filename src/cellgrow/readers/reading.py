@@ -14,10 +14,11 @@ from cellgrow.readers import columns as other
 from cellgrow.readers.clock import ClockKind, past_midnight
 from cellgrow.readers.formats import Keys, Request
 from cellgrow.readers.parts import VALUE_KEYS, Part
-from cellgrow.readers.refusals import OWN_BLOCKS, DifferentScales
+from cellgrow.readers.refusals import OWN_BLOCKS
+from cellgrow.readers.scales import scale_and_unit, to_one_unit
 from cellgrow.readers.sheets import refuse_too_many
 from cellgrow.readers.sources import GROUP_KEYS, Source, file_sources, table_source
-from cellgrow.readers.units import FRAME, conversion, parse_unit
+from cellgrow.readers.units import conversion
 from cellgrow.readers.values import name_key, natural_key
 
 _NOTES_SHOWN = 8
@@ -117,7 +118,7 @@ def read_table(config: Config, data: DataConfig, table: pd.DataFrame | None) -> 
         parts, whole = _parts(file_sources(request, joining=False), request)
 
     first, notes = parts[0], request.notes
-    units = {key: _convert(parts, key, data, notes) for key in first.titles}
+    units = {key: to_one_unit(parts, key, data, notes) for key in first.titles}
     values, labels = {}, {}
     for key in first.columns:
         columns = list(zip(*(part.columns[key] for part in parts), strict=True))
@@ -155,9 +156,8 @@ def read_table(config: Config, data: DataConfig, table: pd.DataFrame | None) -> 
     if request.tracked:
         _settle_times(reading)
     for key in units:
-        reading.values[key] *= getattr(data, f"{key}_scale") or _factor_to_asked(reading, key, data)
-        scaled = getattr(data, f"{key}_scale") not in (None, 1)
-        units[key] = getattr(data, f"{key}_unit") or ("" if scaled else units[key])
+        scale, units[key] = scale_and_unit(units[key], key, data, reading.name, notes)
+        reading.values[key] *= scale
     return reading
 
 
@@ -189,40 +189,6 @@ def _other_columns(parts: list[Part], covariates: list[str], whole: bool, notes:
         if name not in others and name != other.GENERATION:
             raise InputError(f"{parts[0].name}: covariate {name!r} is empty.", "Remove it from covariates.")
     return others
-
-
-def _convert(parts: list[Part], key: str, data: DataConfig, notes: list[str]) -> str:
-    """Bring the files that state a unit to that of the first, and return it."""
-    stating = [part for part in parts if part.units[key]]
-    target = stating[0].units[key] if stating else ""
-    for part in stating:
-        factor = conversion(part.units[key], target)
-        if factor is None or (factor != 1 and getattr(data, f"{key}_scale")):
-            problem = f"{key} is in {target} in {stating[0].name}, but in {part.units[key]} in {part.name}."
-            alike = [one for each in stating if each.units[key] == part.units[key] for one in each.origins]
-            raise DifferentScales.of(problem, key, [one.path for one in alike])
-        if factor != 1:
-            part.columns[key][0] *= factor
-            notes.append(f"{part.name}: {key} was converted from {part.units[key]} to {target}.")
-    return target
-
-
-def _factor_to_asked(reading: Reading, key: str, data: DataConfig) -> float:
-    """From the files' unit to the config's, where the config gives no scale."""
-    source, target = reading.units[key], getattr(data, f"{key}_unit")
-    if not source or not target:
-        return 1.0
-    factor, known = conversion(source, target), parse_unit(source)
-    if factor is None and known and parse_unit(target):
-        if known.kind != FRAME:
-            raise InputError(
-                f"{reading.name}: {key} is in {source}, which does not convert to {key}_unit = {target!r}.",
-                f"Give {key}_scale too: how many {target} there are in one {source}.",
-            )
-        reading.notes.append(f"Frames are taken to be 1 {target} apart. If they are not, set time_scale.")
-    if factor and factor != 1:
-        reading.notes.append(f"{key.capitalize()} was converted from {source} to {target}.")
-    return factor or 1.0
 
 
 def _settle_times(reading: Reading) -> None:

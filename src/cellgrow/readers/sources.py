@@ -106,10 +106,15 @@ def _source(sheet: Sheet, origins: list[Origin], skipped: list[int], request: Re
                     f"{sheet.name}: not in a format that is recognised, and [data] {key} is missing.",
                     "Name the time and size columns. `cellgrow init` proposes them.",
                 )
-        if request.tracked and request.data.format is None and (unused := recognise(sheet, wide_too=False)):
+        one_cell = len(sheet.columns) > 6 and not request.data.is_plain_table
+        if (
+            request.tracked
+            and request.data.format is None
+            and (unused := recognise(sheet, wide_too=one_cell))
+        ):
             request.notes.append(
-                f"This looks like a table from {unused.title}, but is read by the config's columns. "
-                "To have it read as that format, keep only path, size, the scales and the conditions."
+                f"This looks like the format {unused.name!r} ({unused.title}), but only the config's "
+                "columns are read. `cellgrow init` writes a config that reads it as that format."
             )
         return Source(sheet, keys, origins, skipped)
     tracked = found.read(sheet, replace(request, file=Path(origins[0].name if origins[0].path else "")))

@@ -1,5 +1,7 @@
 """Cell-ACDC's acdc_output table. A mother and her bud are one growing unit until they part."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from cellgrow.readers.formats.protocol import UNTRACKED, Format, Keys, Request, Tracked
@@ -36,11 +38,17 @@ def read(sheet: Sheet, request: Request) -> Tracked:
         derived = cycles.join(derived)
         keys |= {"track": ["cycle"], "parent": ["mother's cycle"]}
         request.notes.append(
-            "Each bud's size is added to its mother's until they part, so buds have no rows of their own."
+            f"{Path(sheet.name).name}: {len(table) - len(cycles):,} rows are of buds, whose sizes were "
+            "added to their mothers' until they part."
         )
     elif "parent_ID_tree" in table:
         derived["mother"] = table.groupby([*movie, "Cell_ID"])["parent_ID_tree"].transform("first")
         keys |= {"track": ["Cell_ID"], "parent": ["mother"]}
+    if "cycle" not in derived:
+        request.notes.append(
+            "No buds are annotated, so each object grows by itself. For budding yeast, annotate the cell "
+            "cycles in Cell-ACDC first."
+        )
     if cell := movie if "track" in keys else [*movie, "Cell_ID"]:
         keys["cell"] = list(cell)
     return Tracked(sheet.with_columns(derived).with_units(_SIZES | {"frame_i": FRAME}), keys, sizes)

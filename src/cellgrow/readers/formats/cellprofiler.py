@@ -7,11 +7,12 @@ import pandas as pd
 from cellgrow.readers.formats.protocol import Format, Request, Tracked
 from cellgrow.readers.sheets import Sheet
 from cellgrow.readers.units import FRAME
+from cellgrow.readers.values import name_key
 
 
 def _named(sheet: Sheet, part: str) -> list[str]:
     """The columns with this in their name. CellProfiler may add the object's name and a distance to it."""
-    return [name for name in sheet.columns if part.casefold() in name.casefold()]
+    return [name for name in sheet.columns if name_key(part) in name_key(name)]
 
 
 def recognises(sheet: Sheet) -> bool:
@@ -21,7 +22,7 @@ def recognises(sheet: Sheet) -> bool:
 def read(sheet: Sheet, request: Request) -> Tracked:
     number = [*sheet.present("ObjectNumber"), *_named(sheet, "Number_Object_Number"), "ObjectNumber"][0]
     parent_number = _named(sheet, "TrackObjects_ParentObjectNumber")[0]
-    parent_image = re.sub("ObjectNumber", "ImageNumber", parent_number, flags=re.I)
+    parent_image = re.sub("Object(.?Number)", r"Image\1", parent_number, flags=re.I)
     table = sheet.take(labels=["ImageNumber", number, parent_image, parent_number])
     links = {
         "object": table["ImageNumber"] + "-" + table[number],

@@ -62,6 +62,13 @@ def recognises(sheet: Sheet) -> bool:
     return len(columns) >= (6 if any(stems) else 3) and size == "size" and np.mean(rising) > 0.7
 
 
+def quantities(sheet: Sheet) -> set[str]:
+    """What its columns are named as; tables that differ in this come from different experiments."""
+    return {
+        word[0].casefold() if (word := _SIZE_WORD.search(name)) else "other" for name in sheet.columns if name
+    }
+
+
 def _has_repeated_times(sheet: Sheet) -> bool:
     """A cheap way to tell a long table, before all its columns are parsed."""
     first = next((j for j, name in enumerate(sheet.columns) if TIME_NAME.match(name)), None)
@@ -103,7 +110,11 @@ def read(sheet: Sheet, request: Request) -> Tracked:
     units = {size: column.unit for _, _, measured in traces for size, column in measured.items()}
     table = table.with_units(units | {"time": time.unit or unit_in_name(time.name, "time")})
     used = {c.number for _, time, measured in traces for c in (time, *measured.values())}
-    unused = [name for j, name in enumerate(sheet.columns) if name and j not in used]
+    unused = [
+        name or j + 1
+        for j, name in enumerate(sheet.columns)
+        if j not in used and (name or not any(sheet.columns))
+    ]
     notes = (
         [f"{sheet.name}: these columns are no cell's sizes, and were not read: {unused[:10]}."]
         if unused
@@ -121,8 +132,10 @@ def _sizes(traces: list[_Trace]) -> list[str]:
 def _traces(sheet: Sheet, time_column: str | int | None, most: int | None = None) -> list[_Trace]:
     """Each column of times serves the columns to its right, as far as the next."""
     asked = [] if time_column is None else sheet.matches(time_column) or [sheet.find(time_column, "time")]
-    columns = _columns(sheet, len(sheet.columns[:most]))
+    columns = _columns(sheet, len(sheet.columns[:most]), strict=most is None)
     times = set(asked) or _time_columns(columns)
+    if columns and times == {columns[-1].number}:
+        columns = [columns[-1], *columns[:-1]]
     groups: list[tuple[_Column, list[_Column]]] = []
     for column in columns:
         if column.number in times:
@@ -189,8 +202,8 @@ def _numbers_a_cell(column: _Column, columns: list[_Column]) -> bool:
     return re.match(r"[A-Z]\d", column.name) is not None and column is not columns[0]
 
 
-def _columns(sheet: Sheet, width: int) -> list[_Column]:
-    """The columns of numbers, with what is written above them."""
+def _columns(sheet: Sheet, width: int, strict: bool) -> list[_Column]:
+    """The columns of numbers, with what is written above them. If `strict`, text among them is refused."""
     frame = sheet.read(dict.fromkeys(range(width), False))
     above = [[label_text(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in sheet.above]
     above = [row for row in above if any(row) and not row[0].startswith("#")]
@@ -208,6 +221,8 @@ def _columns(sheet: Sheet, width: int) -> list[_Column]:
             values, unit = to_minutes(column, sheet.place(frame, j)), "min"
             values -= np.nanmin(values)
         elif column.dtype.kind in "iuf" or _mostly_numbers(column):
+            if not strict and column.dtype.kind == "O":
+                column = column.where(column.map(lambda value: is_number(str(value).strip())))
             values = to_numbers(column, sheet.decimal, sheet.place(frame, j))
         else:
             continue

@@ -62,10 +62,12 @@ def from_paths(origins: list[Origin]) -> tuple[list[str], list[str]]:
 
     split = pd.DataFrame([split_day(path.stem) for path in paths], columns=["day", "rest"])
     if not replicates and split["day"].all() and split["day"].nunique() > 1:
-        replicates.append("{day}")
         days = split.groupby("rest")["day"].nunique()
         if not conditions and len(days) > 1 and days.min() > 1 and not days.index.map(_is_numbered).all():
             conditions.append("{name}")
+        # Files whose names differ in more than dates and numbers may be different conditions.
+        if conditions or split["rest"].str.replace(r"[\W\d_]", "", regex=True).str.casefold().nunique() == 1:
+            replicates.append("{day}")
     if len(tabs := {origin.tab for origin in origins}) > 1 and len(origins) > len(paths):
         if _are_days(tabs):
             replicates.append("{sheet}")

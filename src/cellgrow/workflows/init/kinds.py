@@ -10,7 +10,7 @@ import pandas as pd
 from cellgrow.errors import InputError
 from cellgrow.readers.books import Book, open_book, open_books
 from cellgrow.readers.clock import clock_kind, to_minutes
-from cellgrow.readers.formats import Format, recognise, trackmate
+from cellgrow.readers.formats import WIDE, Format, recognise, trackmate, wide
 from cellgrow.readers.origins import Origin, file_origins
 from cellgrow.readers.sheets import Sheet
 from cellgrow.readers.sources import aligned, visible_sheets
@@ -50,7 +50,7 @@ def sort_files(files: list[str], notes: list[str]) -> list[Kind]:
             continue
         found, sheets = _data_sheets(visible_sheets(book, []), joined=len(book.names) > 1)
         book = replace(book, sheets=sheets)
-        alike = (k for k in kinds if k.format is found and (found or _alike(k.books[0].sheets[0], sheets[0])))
+        alike = (k for k in kinds if k.format is found and _alike(k.books[0].sheets[0], sheets[0], found))
         if kind := next(alike, None):
             kind.books.append(book)
         else:
@@ -76,13 +76,15 @@ def _data_sheets(sheets: list[Sheet], joined: bool) -> tuple[Format | None, list
     like = [
         s
         for s, f in zip(filled, formats, strict=True)
-        if f is found and (found or _alike(filled[largest], s))
+        if f is found and (found or _alike(filled[largest], s, None))
     ]
     return found, like
 
 
-def _alike(one: Sheet, other: Sheet) -> bool:
+def _alike(one: Sheet, other: Sheet, found: Format | None) -> bool:
     """Whether two plain tables have mostly the same columns, and the same time and a size among them."""
+    if found:
+        return found is not WIDE or wide.quantities(one) == wide.quantities(other)
     if not any(one.columns) or not any(other.columns):
         widths = {len(sheet.columns) - sheet.margin for sheet in (one, other)}
         return any(one.columns) == any(other.columns) and len(widths) == 1

@@ -98,6 +98,8 @@ class Roles:
         usable = [n for n in self.numbers if n in self.free and n not in unfit]
         logs = {n: np.log(table[n].where(table[n] > 0)) for n in usable}
         logs = {name: log for name, log in logs.items() if log.notna().mean() > 0.9}
+        files = pd.Series(self.origin).loc[table.index]  # each has its own brightness
+        logs = {name: log - log.groupby(files).transform("mean") for name, log in logs.items()}
         steps = {name: log.diff()[carries_on] for name, log in logs.items()}
         found = [
             n

@@ -1,8 +1,9 @@
 // Growth from linear (gamma = 0) through exponential (1) to faster still: k is the relative rate at birth.
+// The hierarchy, the noise and the priors are in growth_model.stan.
 functions {
-  #include hierarchy/functions.stan
-  #include functions/noise.stan
+  #include functions/growth.stan
 
+  /** Size at each age t since an event's first frame. */
   vector growth_law(vector a0, vector k, real gamma, vector t) {
     vector[rows(t)] x = k .* t;
     vector[rows(t)] gain;
@@ -12,4 +13,4 @@ functions {
     return a0 .* (1 + gain);
   }
 }
-#include hierarchy/events.stan
+#include growth_model.stan

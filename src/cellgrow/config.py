@@ -33,7 +33,7 @@ _GROWTH_ONLY: tuple[str, ...] = (
 _GROWTH_ONLY += ("format", "time_format", "condition_name", "id", "ends_in_division", *_WAYS_OF_CUTTING)
 _IGNORED_BY = {
     "growth": [("data", "group"), ("data", "group_name")],
-    "egg_area": [("", "growth"), ("sampler", "events"), *(("data", key) for key in _GROWTH_ONLY)],
+    "egg_area": [("", "growth"), *(("data", key) for key in _GROWTH_ONLY)],
 }
 
 
@@ -119,7 +119,7 @@ class ContrastsConfig(Section):
 
 class SamplerConfig(Section):
     chains: int = Field(default=4, ge=1, le=64)
-    draws: int = Field(default=1000, ge=10, le=100_000)
+    draws: int | None = Field(default=None, ge=10, le=100_000)  # None: 1,000, or fewer for large fits
     seed: int = Field(default=1, ge=0, lt=2**32)
     events: Literal["auto", "sampled", "exact"] = "auto"
 

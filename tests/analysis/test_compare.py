@@ -4,6 +4,7 @@ import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
+from cellgrow.inference.growth.conditional import Conditional
 from fits import conditions_fit, egg_fit, growth_config, growth_fit, growth_table, published_fit
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +16,6 @@ from cellgrow.analysis.loo import psis_loo
 from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.growth import compress
-from cellgrow.inference.growth.conditional import Conditional
 from cellgrow.inference.growth.fit import fit_condition
 from cellgrow.inference.growth.pilot import sketch_posterior
 from cellgrow.models.growth.specify import Condition

@@ -20,7 +20,7 @@ def program(name: str) -> Path:
     return stan_folder() / f"{name}.stan"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Program:
     """A program with its includes written out, which can go to a worker that lacks the files."""
 

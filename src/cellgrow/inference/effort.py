@@ -1,4 +1,4 @@
-"""How hard the sampler tries, and how it tries harder when a run falls short."""
+"""How hard the sampler tries, and how it tries harder when a run fails a check."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -8,13 +8,15 @@ import numpy as np
 
 from cellgrow.config import SamplerConfig
 from cellgrow.engine.chains import Chains, Nuts, run_chains
-from cellgrow.engine.programs import program
+from cellgrow.engine.programs import Program, program
 from cellgrow.inference.convergence import assess
 from cellgrow.inference.runs import Run
 
 MOST_RUNS = 6
-_ENOUGH_DRAWS = 4000  # over all chains: with fewer, a healthy fit can miss the R-hat limit by chance
+ENOUGH_DRAWS = 4000  # over all chains: with fewer, a healthy fit can miss the R-hat limit by chance
 _MOST_THINNING = 8
+_STORED_VALUES = 4_000_000  # events × draws
+_FEWEST_STORED = 1000
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,17 @@ class Effort:
     max_depth: int = 8  # far more than standardised coordinates need, and a stuck chain gives up sooner
     adapt_metric: bool = False
     for_ranks: int = 0  # a calibration trial needs only this many effective draws, not the gate's precision
+    significant_figures: int = 8
+    enough_draws: int = ENOUGH_DRAWS  # to which a run that is too short is lengthened, before it is thinned
 
     @classmethod
-    def first(cls, sampler: SamplerConfig) -> Self:
-        return cls(sampler.chains, sampler.draws)
+    def first(cls, sampler: SamplerConfig, n_events: int = 0) -> Self:
+        """Unless told, results of thousands of events keep fewer draws, which are then near independent."""
+        if sampler.draws:
+            return cls(sampler.chains, sampler.draws)
+        total = min(max(_STORED_VALUES // max(n_events, 1), _FEWEST_STORED), 1000 * sampler.chains)
+        draws = -(-total // (50 * sampler.chains)) * 50
+        return cls(sampler.chains, draws, enough_draws=min(draws * sampler.chains, ENOUGH_DRAWS))
 
     def harder(self, missed: set[str]) -> Self:
         effort = self
@@ -43,17 +52,17 @@ class Effort:
         if "tree_depth" in missed:
             effort = replace(effort, max_depth=min(effort.max_depth + 2, 12))
         if missed & {"rhat", "ess"}:
-            enough = -(-_ENOUGH_DRAWS // max(self.chains, 2))
+            enough = -(-self.enough_draws // max(self.chains, 2))
             if self.draws < enough:
                 return replace(effort, draws=enough)
             effort = replace(effort, thin=min(2 * self.thin, _MOST_THINNING))
-        if missed & {"tree_depth", "bfmi", "nan"} or effort.thin > 2:
+        if missed & {"tree_depth", "bfmi", "nan"} or (effort.thin > 2 and missed & {"rhat", "ess"}):
             effort = replace(effort, adapt_metric=True, warmup=1000)
         return effort
 
     def run(
         self,
-        name: str,
+        stan: Program | str,
         data: Mapping[str, Any],
         start: Callable[[np.random.Generator], Mapping[str, Any]],
         rng: np.random.Generator,
@@ -67,8 +76,11 @@ class Effort:
             self.adapt_delta,
             self.max_depth,
             self.adapt_metric,
+            significant_figures=self.significant_figures,
+            first_window=min(self.warmup // 12, 75),  # the coordinates start near standard
         )
-        chains = run_chains(program(name), data, [start(rng) for _ in range(self.chains)], nuts, label)
+        starts = [start(rng) for _ in range(self.chains)]
+        chains = run_chains(program(stan) if isinstance(stan, str) else stan, data, starts, nuts, label)
         stats = {key: values[:, :: self.thin] for key, values in chains.stats.items()}
         for key in ("diverging", "reached_max_treedepth"):  # thinning must not hide one
             stats[key] = chains.stats[key].reshape(self.chains, self.draws, self.thin).any(2)
@@ -77,7 +89,7 @@ class Effort:
     def judge(
         self, variables: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]
     ) -> tuple[set[str], bool]:
-        """What a run fell short in, and whether trying harder could cure any of it: it cannot add a chain."""
+        """The checks that a run failed, and whether trying harder could cure any of it: it cannot add a chain."""
         failed = [check for check in assess(variables, stats) if not check.passed]
         missed = {check.shortfall for check in failed}
         if self.for_ranks:

@@ -1,5 +1,7 @@
 """The record of one run of the sampler."""
 
+from collections.abc import Iterable
+
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 
@@ -20,3 +22,22 @@ class Run(BaseModel):
     # Measured errors in the log density, which docs/method.md defines. None where there is no such step.
     compression_error: float | None = None
     integration_error: float | None = None
+    surrogate_error: float | None = None
+    level_error: float | None = None
+    unmoved: float | None = None
+
+
+def in_words(failed: Iterable[str]) -> str:
+    """Why a run is repeated, for a user."""
+    words = {
+        "divergences": "some steps diverged",
+        "rhat": "the chains did not yet agree",
+        "ess": "there were too few independent draws",
+        "tree_depth": "some steps were cut short",
+        "bfmi": "the spreads were poorly explored",
+        "nan": "a parameter did not move",
+        "chains": "there is only one chain",
+    }
+    return ", and ".join(
+        sorted({words.get(name, "an approximation was not accurate enough") for name in failed})
+    )

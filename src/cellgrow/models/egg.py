@@ -39,10 +39,13 @@ class EggModel:
 
     def stan_data(self) -> dict[str, Any]:
         count, mean, squares = self.statistics()
-        centre, spread = self.priors["mu"].outline
+        centre, spread = self.priors["mu"].normal_approximation
         # The posterior of log sigma, with mu's prior taken as normal, sets the sampler's coordinates.
         guess = np.log(
-            np.append(np.sqrt(squares[squares > 0] / count[squares > 0]), self.priors["sigma"].outline[0])
+            np.append(
+                np.sqrt(squares[squares > 0] / count[squares > 0]),
+                self.priors["sigma"].normal_approximation[0],
+            )
         )
         grid = np.linspace(guess.min() - 8, guess.max() + 8, 400)[:, None]
         for _ in range(3):
@@ -56,15 +59,18 @@ class EggModel:
             scale = np.sqrt(np.average((grid - middle) ** 2, 0, weight) + (grid[1] - grid[0]) ** 2 / 12)
             grid = middle + scale * np.linspace(-8, 8, 400)[:, None]
         return {
+            "n_eggs": len(self.size),
             "n_groups": len(count),
-            "n_eggs": count,
-            "mean_area": mean,
-            "squares": squares,
+            "area": self.size[np.argsort(self.group, kind="stable")],
+            "first": np.cumsum(count) - count + 1,
+            "last": np.cumsum(count),
             "mu_prior": self.priors["mu"].for_stan,
             "sigma_prior": self.priors["sigma"].for_stan,
-            "mu_outline": [centre, spread],
-            "log_sigma_centre": middle,
-            "log_sigma_scale": scale,
+            "mean_area": mean,
+            "count": count,
+            "log_sigma_guess": middle,
+            "log_sigma_error": scale,
+            "mu_normal": [centre, spread],
         }
 
 

@@ -47,7 +47,7 @@ class Grid:
 def posterior_grid(sizes: np.ndarray, priors: Mapping[str, Prior]) -> Grid:
     """The posterior given these eggs; with none, the prior."""
     count = len(sizes)
-    mean = float(sizes.mean()) if count else priors["mu"].outline[0]
+    mean = float(sizes.mean()) if count else priors["mu"].normal_approximation[0]
     squares = count * float(sizes.var()) if count else 0.0
 
     def evaluate(mu: np.ndarray, sigma: np.ndarray) -> Grid:
@@ -69,8 +69,8 @@ def posterior_grid(sizes: np.ndarray, priors: Mapping[str, Prior]) -> Grid:
 
 def sharpened(priors: Mapping[str, Prior]) -> dict[str, Prior]:
     """Overconfident priors: mu's 12 times narrower, and sigma's 30 times nearer to zero."""
-    centre, spread = priors["mu"].outline
-    scale = priors["sigma"].outline[0] / special.ndtri(0.75)
+    centre, spread = priors["mu"].normal_approximation
+    scale = priors["sigma"].normal_approximation[0] / special.ndtri(0.75)
     return {
         "mu": Prior("normal", (float(f"{centre:.10g}"), float(f"{spread / 12:.3g}"))),
         "sigma": Prior("normal", (0, float(f"{scale / 30:.3g}")), lower=0),

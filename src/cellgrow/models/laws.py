@@ -14,6 +14,7 @@ class Law:
     formula: str
     relative: bool  # k is per time, rather than size per time
     shaped: bool = False  # it uses gamma
+    linear: bool = False  # in a0 and k, so that they integrate out in closed form
 
     def rate_unit(self, size_unit: str, time_unit: str) -> str:
         per_time = f"/{time_unit or 'time unit'}"
@@ -36,7 +37,7 @@ def _flexible(a0: Any, k: Any, gamma: Any, age: Any) -> np.ndarray:
 LAWS = {
     law.name: law
     for law in (
-        Law("linear", _linear, "a0 + k t", relative=False),
+        Law("linear", _linear, "a0 + k t", relative=False, linear=True),
         Law("exponential", _exponential, "a0 exp(k t)", relative=True),
         Law("flexible", _flexible, "a0 (1 + (exp(gamma k t) − 1) / gamma)", relative=True, shaped=True),
     )

@@ -9,7 +9,7 @@ from cellgrow.models.priors import Prior, parse_prior
 
 def user_priors(config: Config, names: Collection[str], law: str = "") -> dict[str, str]:
     """The priors that the config gives, with a law's own table laid over the common ones."""
-    laws = config.growth.laws if config.model == "growth" else []
+    laws = [*config.growth.laws, law] if config.model == "growth" else []
     for table, given in config.priors.items():
         if isinstance(given, Mapping) and table not in laws:
             problem = f"[priors.{table}] is not for one of the laws being fitted."

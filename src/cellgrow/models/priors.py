@@ -110,7 +110,7 @@ class Prior:
         return self.quantile(rng.random(shape))
 
     @property
-    def outline(self) -> tuple[float, float]:
+    def normal_approximation(self) -> tuple[float, float]:
         """The centre and spread of a normal distribution much like this one."""
         low, middle, high = self.quantile(np.array([0.025, 0.5, 0.975]))
         return float(middle), float(high - low) / 3.92

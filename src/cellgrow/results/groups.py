@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+type Variables = dict[str, tuple[str | None, np.ndarray]]  # each one's own dimension, and (chain, draw, ...)
+
 PRIOR_DRAWS = 1000
 
 

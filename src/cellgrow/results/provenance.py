@@ -17,5 +17,6 @@ class Provenance(BaseModel):
     # The rest is empty before a fit.
     runs: dict[str, list[Run]] = {}  # by condition; the last is the one whose draws were kept
     rate_runs: dict[str, list[Run]] = {}  # the same for the rate model
+    program: str = ""  # the text of an edited program
     cmdstan: str = ""
     seconds: float = 0.0

@@ -13,6 +13,7 @@ from cellgrow.engine.executor import run_jobs
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.egg import EggFit, fit_eggs
 from cellgrow.inference.growth.fit import ConditionFit, fit_condition
+from cellgrow.inference.programs import PlainProgram
 from cellgrow.models.egg import EggModel
 from cellgrow.models.growth.specify import Condition
 from cellgrow.resources import available_memory
@@ -31,6 +32,7 @@ class Task:
     events: str
     seed: list[int]
     label: str
+    plain: PlainProgram
     dtype: type = float
 
     @property
@@ -41,11 +43,11 @@ class Task:
 def tasks_of(job: Job) -> list[Task]:
     sampler, effort = job.config.sampler, job.effort
     if isinstance(job.model, EggModel):
-        return [Task(job.model, effort, "exact", [*job.seed, 1], job.name)]
+        return [Task(job.model, effort, "exact", [*job.seed, 1], job.name, job.plain)]
     conditions, dtype = job.model.conditions, event_dtype(job.model)
     labels = [f"{job.name} ({each.name})" for each in conditions] if len(conditions) > 1 else [job.name]
     return [
-        Task(condition, effort, sampler.events, [*job.seed, number], label, dtype)
+        Task(condition, effort, sampler.events, [*job.seed, number], label, job.plain, dtype)
         for number, (condition, label) in enumerate(zip(conditions, labels, strict=True), 1)
     ]
 
@@ -55,9 +57,9 @@ def run_task(task: Task) -> tuple[Fit, float]:
     started, rng = time.perf_counter(), np.random.default_rng(task.seed)
     fit: Fit
     if isinstance(task.model, EggModel):
-        fit = fit_eggs(task.model, task.effort, rng, task.label)
+        fit = fit_eggs(task.model, task.effort, rng, task.label, task.plain)
     else:
-        fit = fit_condition(task.model, task.effort, task.events, rng, task.label, task.dtype)
+        fit = fit_condition(task.model, task.effort, task.events, rng, task.label, task.dtype, task.plain)
     return fit, time.perf_counter() - started
 
 

@@ -17,11 +17,12 @@ import xarray as xr
 
 from cellgrow import __version__
 from cellgrow.config import Config
-from cellgrow.engine.programs import program
+from cellgrow.engine.programs import Program, stan_folder
 from cellgrow.engine.toolchain import cmdstan_version
 from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort, ended_well
-from cellgrow.inference.growth.fit import first_program
+from cellgrow.inference.growth.fit import first_program, routes
+from cellgrow.inference.programs import PlainProgram, program_for
 from cellgrow.lineages import Eggs, Tracks, load_eggs, load_tracks
 from cellgrow.models.egg import EggModel, specify_eggs
 from cellgrow.models.growth.specify import GrowthSpec, specify
@@ -42,6 +43,7 @@ class Job:
     config: Config
     data: Tracks | Eggs
     model: GrowthSpec | EggModel
+    plain: PlainProgram
 
     @property
     def law(self) -> str:
@@ -56,18 +58,15 @@ class Job:
         return self.model.notes if isinstance(self.model, GrowthSpec) else []
 
     @property
-    def programs(self) -> set[Path]:
+    def programs(self) -> set[Program]:
         """The Stan programs that it will most likely need."""
         if isinstance(self.model, EggModel):
-            return {program("egg_area")}
-        return {
-            program(first_program(condition, self.config.sampler.events))
-            for condition in self.model.conditions
-        }
+            return {self.plain.program}
+        return {first_program(self.config.sampler.events, self.plain)}
 
     @property
     def result_bytes(self) -> int:
-        draws = self.config.sampler.chains * self.config.sampler.draws
+        draws = self.effort.chains * self.effort.draws
         if isinstance(self.model, EggModel):
             per_draw = 8 * (len(self.model.size) + 4 * len(self.model.groups))
         else:
@@ -93,13 +92,26 @@ class Job:
         settings = self.settings
         settings.get("growth", {}).pop("laws", None)
         described = [settings, self.name, self.data.sources, self.data.simulated, cmdstan_version(), _code()]
+        described.append(self.plain.program.text)
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
-        for frame in (self.data.rows, *([self.data.events] if isinstance(self.data, Tracks) else [])):
-            digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+        frames = [self.data.rows]
+        if isinstance(self.data, Tracks):
+            frames += [self.data.events, self.data.columns]
+        for frame in frames:
+            digest.update(json.dumps(list(map(str, frame.columns))).encode())
+            if not frame.empty:
+                digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
         return digest.hexdigest()
 
     @property
     def effort(self) -> Effort:
+        if (
+            isinstance(self.model, GrowthSpec)
+            and routes(self.config.sampler.events, self.plain)[0] == "integrated"
+        ):
+            return Effort.first(
+                self.config.sampler, sum(each.series.n_events for each in self.model.conditions)
+            )
         return Effort.first(self.config.sampler)
 
     @property
@@ -116,24 +128,40 @@ def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str]
         if laws:
             raise InputError(f"{config.where}: the egg-area model has no growth law.", "Leave the law out.")
         eggs = load_eggs(config, table)
-        return [Job(config, eggs, specify_eggs(config, eggs))]
+        return [Job(config, eggs, specify_eggs(config, eggs), program_for(config, ""))]
     tracks = load_tracks(config, table)
     if (events := int((tracks.events["excluded"] == "").sum())) > MOST_EVENTS:
         problem = f"{config.where}: {events:,} events; one fit takes at most {MOST_EVENTS:,}."
         raise InputError(problem, "Give each condition or experiment its own config.")
-    return [Job(config, tracks, specify(config, tracks, law)) for law in laws or config.growth.laws]
+    laws = laws or config.growth.laws
+    if config.growth.program and len(laws) > 1:
+        problem = f"{config.where}: [growth] program stands for one law, but laws has {len(laws)}."
+        raise InputError(problem, 'Name the law that it is closest to, as in laws = ["exponential"].')
+    return [Job(config, tracks, specify(config, tracks, law), program_for(config, law)) for law in laws]
 
 
 def result_of(job: Job, fits: list[Any], seconds: float) -> xr.DataTree:
     """The complete result, from the fit of the eggs or those of the conditions."""
     rng = job.generator()
     if isinstance(job.model, GrowthSpec):
-        groups, runs = growth_groups(job.model, fits, rng), {fit.condition.name: fit.runs for fit in fits}
+        groups, runs = (
+            growth_groups(job.model, fits, job.plain, rng),
+            {fit.condition.name: fit.runs for fit in fits},
+        )
     else:
         assert isinstance(job.data, Eggs)
-        groups, runs = egg_groups(job.model, job.data, fits[0], rng), {"all": fits[0].runs}
-    tree = _tree(job, groups, runs=runs, cmdstan=cmdstan_version(), seconds=round(seconds, 2))
+        groups, runs = egg_groups(job.model, job.data, fits[0], job.plain, rng), {"all": fits[0].runs}
+    tree = _tree(
+        job,
+        groups,
+        runs=runs,
+        cmdstan=cmdstan_version(),
+        seconds=round(seconds, 2),
+        program=job.plain.program.text if job.plain.edited else "",
+    )
     tree.attrs["fingerprint"] = job.fingerprint
+    if job.plain.edited:
+        tree.attrs["program"] = job.plain.file_name
     tree.attrs["converged"] = int(ended_well(runs.values()))
     return tree
 
@@ -184,7 +212,7 @@ def _code() -> str:
     package = Path(__file__).parents[1]
     # Named by what is left out, so that code that is moved or added cannot escape the digest.
     files = [file for file in package.rglob("*.py") if file.relative_to(package).parts[0] not in _READ_ONLY]
-    files += program("egg_area").parent.rglob("*.stan")
+    files += stan_folder().rglob("*.stan")
     return hashlib.sha256(
         b"".join(sorted(hashlib.sha256(file.read_bytes()).digest() for file in files))
     ).hexdigest()

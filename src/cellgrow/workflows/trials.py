@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort, ended_well
 from cellgrow.inference.egg import fit_eggs
 from cellgrow.inference.growth.fit import fit_condition
 from cellgrow.models.egg import EggModel
-from cellgrow.models.growth.model import HYPER, Events, Upper
+from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.noise import row_log_likelihood
 from cellgrow.models.growth.specify import Condition, GrowthSpec
+from cellgrow.models.parameters import names_at
 from cellgrow.workflows.jobs import Job
 from cellgrow.workflows.simulate import simulate_condition, simulate_eggs
 
 RANKED_DRAWS = 199  # so that ranks 5 to 194 are the central 95%
+_STRIDE = 250_007  # a prime above the most events, so that trials visit every event in turn
 
 type Compared = dict[str, tuple[Any, np.ndarray]]  # a quantity's true value, and its draws
 
@@ -32,6 +35,11 @@ class Trial:
 
 def run_trial(trial: Trial) -> dict[str, Any]:
     job, sampler = trial.fitted, trial.fitted.config.sampler
+    if job.plain.edited:
+        problem = (
+            f"{job.plain.file_name} is not the shipped model, which is all that cellgrow can simulate from."
+        )
+        raise InputError(problem, "Calibrate a config that uses the shipped program.")
     rng = np.random.default_rng([sampler.seed, zlib.crc32(job.law.encode()), trial.number + 1])
     effort, label = (
         Effort(chains=2, draws=500, for_ranks=RANKED_DRAWS),
@@ -44,11 +52,10 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         for condition, source in zip(study.conditions, trial.true.model.conditions, strict=True):
             truth, size = simulate_condition(source, rng)
             condition = replace(condition, series=replace(condition.series, size=size))
-            fit = fit_condition(condition, effort, sampler.events, rng, label)
-            some = _spaced(fit.upper.n_draws)
+            fit = fit_condition(condition, effort, sampler.events, rng, label, plain=job.plain)
             true, drawn = (
-                _quantities(study, condition, *truth),
-                _quantities(study, condition, fit.upper.take(some), fit.events.take(some)),
+                _quantities(study, condition, x, trial.number)
+                for x in (truth, fit.draws.spaced(RANKED_DRAWS))
             )
             compared |= {name: (true[name], drawn[name]) for name in true}
             runs.append(fit.runs)
@@ -56,7 +63,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         assert isinstance(trial.true.model, EggModel)
         values, size = simulate_eggs(trial.true.model, rng)
         model = replace(study, size=size)
-        eggs = fit_eggs(model, effort, rng, label)
+        eggs = fit_eggs(model, effort, rng, label, job.plain)
         draws = {name: x.reshape(-1, x.shape[-1])[_spaced(x[..., 0].size)] for name, x in eggs.draws.items()}
         compared = {
             f"{name}[{group}]": (values[name][i], draws[name][:, i])
@@ -80,22 +87,22 @@ def _spaced(n_draws: int) -> np.ndarray:
     return np.linspace(0, n_draws - 1, RANKED_DRAWS).astype(int)
 
 
-def _quantities(
-    study: GrowthSpec, condition: Condition, upper: Upper, events: Events
-) -> dict[str, np.ndarray]:
-    """Every parameter above the cells, one cell's and one event's, and the log likelihood of the raw rows."""
-    model = condition.model
-    named = {HYPER[i]: upper.hyper[i] for i in model.free} | {
-        "top_a0": upper.top_a0[0],
-        "top_k": upper.top_k[0],
-    }
-    named = {study.public_name(name): x for name, x in named.items()}
+def _quantities(study: GrowthSpec, condition: Condition, draws: Draws, number: int) -> dict[str, np.ndarray]:
+    """Every parameter above the cells, one cell's and one event's, and the log likelihood of the raw rows.
+
+    Each trial takes another event, and that event's cell, so that all kinds are ranked.
+    """
+    series, model = condition.series, condition.model
+    event = number * _STRIDE % series.n_events
+    cell = series.cell[event]
+    named = {study.public_name(name): draws[name] for name in model.hyperparameters}
+    for name in names_at("population"):
+        named[study.public_name(name)] = draws[name][0 if model.cells_vary else cell]
     if model.cells_vary:
-        named |= {"mu_a0": upper.mu_a0[0], "mu_k": upper.mu_k[0]}
-    named |= {"a0": events.a0[0], "k": events.k[0], "sigma": events.sigma[0]}
-    draws = range(upper.n_draws)
+        named |= {name: draws[name][cell] for name in names_at("cell")}
+    named |= {name: draws[name][event] for name in names_at("event")}
     named["log likelihood"] = np.array(
-        [row_log_likelihood(condition.series, model, upper.hyper[:, i], events.take(i)).sum() for i in draws]
+        [row_log_likelihood(series, model, draws.take(i)).sum() for i in range(draws.n_draws)]
     )
     suffix = f"[{condition.name}]" if len(study.conditions) > 1 else ""
     return {name + suffix: x for name, x in named.items()}

@@ -1,47 +1,41 @@
 """One condition's finished fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cellgrow.inference.runs import Run
-from cellgrow.models.growth.model import HYPER, Events, Upper
+from cellgrow.models.growth.model import Draws, Model
 from cellgrow.models.growth.specify import Condition
+from cellgrow.models.parameters import names_at
 
 
 @dataclass(frozen=True)
 class ConditionFit:
     condition: Condition
-    upper: Upper
-    events: Events
+    draws: Draws
+    log_likelihood: np.ndarray | None  # (event, draw)
     stats: dict[str, np.ndarray]
     runs: list[Run]
-    log_likelihood: np.ndarray
+    extras: dict[str, np.ndarray] = field(
+        default_factory=dict
+    )  # an edited program's own, as (chain, draw, ...)
 
     @property
     def chains(self) -> int:
         return len(self.stats["lp"])
 
-    @property
-    def draws(self) -> int:
-        return self.upper.n_draws // self.chains
-
-    def posterior(self) -> dict[str, np.ndarray]:
-        return named_draws(self.condition, self.upper, self.events, self.chains)
-
-
-def named_levels(condition: Condition, upper: Upper, chains: int) -> dict[str, np.ndarray]:
-    """One condition's parameters above the events, as (chain, draw, any), under the model's own names."""
-    variables = {"top_k": upper.top_k, "top_a0": upper.top_a0}
-    variables |= {HYPER[i]: upper.hyper[i, None] for i in condition.model.free}
-    variables |= {"mu_k": upper.mu_k, "mu_a0": upper.mu_a0}
-    return {name: by_chain(values, chains) for name, values in variables.items()}
-
-
-def named_draws(condition: Condition, upper: Upper, events: Events, chains: int) -> dict[str, np.ndarray]:
-    own = {"k": events.k, "a0": events.a0} | ({} if condition.model.shared_scale else {"sigma": events.sigma})
-    return named_levels(condition, upper, chains) | {name: by_chain(x, chains) for name, x in own.items()}
-
 
 def by_chain(values: np.ndarray, chains: int) -> np.ndarray:
-    return np.moveaxis(values.reshape(len(values), chains, -1), 0, -1)
+    """From draws last to (chain, draw, element)."""
+    return np.moveaxis(values.reshape(-1, chains, values.shape[-1] // chains), 0, -1)
+
+
+def free_parameters(model: Model, draws: Draws, chains: int) -> dict[str, np.ndarray]:
+    """Those of the draws' parameters that vary in their own right, as (chain, draw, element)."""
+    names = [*model.hyperparameters, *names_at("cell"), "a0", "k"]
+    if model.cells_vary:
+        names += names_at("population")
+    if not model.shared_scale:
+        names.append("sigma")
+    return {name: by_chain(draws[name], chains) for name in names if name in draws}

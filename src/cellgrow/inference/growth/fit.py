@@ -1,4 +1,4 @@
-"""Fitting the growth model: sketch, compress, sample, check, and try again if need be."""
+"""Fitting a law to one condition: pilot draws, a route, NUTS, the checks, and another run if one fails."""
 
 import logging
 from dataclasses import replace
@@ -8,32 +8,38 @@ from tempfile import gettempdir
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cellgrow.engine.chains import Chains
-from cellgrow.inference.effort import MOST_RUNS, Effort
-from cellgrow.inference.growth import compress, integrated
-from cellgrow.inference.growth.coordinates import upper_draws
-from cellgrow.inference.growth.draws import ConditionFit, named_levels
+from cellgrow.engine.programs import Program, program
+from cellgrow.engine.progress import progress
+from cellgrow.inference.effort import ENOUGH_DRAWS, MOST_RUNS, Effort
+from cellgrow.inference.growth.draws import ConditionFit, free_parameters
+from cellgrow.inference.growth.exact import Exact
 from cellgrow.inference.growth.integrated import Integrated
-from cellgrow.inference.growth.pilot import SKETCH_DRAWS, sketch_posterior
+from cellgrow.inference.growth.pilot import PILOT_DRAWS, pilot_draws
+from cellgrow.inference.growth.route import Route, upper_draws
 from cellgrow.inference.growth.sampled import Sampled
-from cellgrow.inference.runs import Run
-from cellgrow.models.growth.model import Sketch, Upper
+from cellgrow.inference.programs import PlainProgram, parameters_among, plain_program, sampled_program
+from cellgrow.inference.runs import Run, in_words
+from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.specify import Condition
-from cellgrow.resources import require, usable_cores
-
-type Route = Integrated | Sampled
+from cellgrow.resources import require
 
 log = logging.getLogger("cellgrow")
 
-FEWEST_TO_INTEGRATE = 40  # events; fewer leave the posterior too wide for a polynomial
-# Sampling more events than this is slow, and a run of the usual length would miss R-hat by chance.
-_MANY_EVENTS = 400
+# By [sampler] events. A route gives way to the next when its approximations keep missing their bounds.
+_ROUTES = {"auto": ("integrated", "sampled", "exact"), "sampled": ("sampled", "exact"), "exact": ("exact",)}
+_MOST_MISSES = 3
 
 
-def first_program(condition: Condition, events: str) -> str:
-    """Events are integrated out where that may work, unless [sampler] events says to sample them."""
-    integrate = events == "auto" and condition.series.n_events >= FEWEST_TO_INTEGRATE
-    return Integrated.program if integrate else condition.model.law.name
+def routes(events: str, plain: PlainProgram) -> tuple[str, ...]:
+    """The accelerators know only the shipped model, so an edited program is always sampled as written."""
+    return _ROUTES["exact" if plain.edited else events]
+
+
+def first_program(events: str, plain: PlainProgram) -> Program:
+    route = routes(events, plain)[0]
+    if route == "integrated":
+        return Program.of(program("fast/integrated"))
+    return sampled_program(plain.program.name) if route == "sampled" else plain.program
 
 
 def fit_condition(
@@ -43,95 +49,100 @@ def fit_condition(
     rng: np.random.Generator,
     label: str = "",
     dtype: type = float,
+    plain: PlainProgram | None = None,
 ) -> ConditionFit:
-    """`events` is as under [sampler]. Every run is recorded, with what it fell short in."""
-    series, model = condition.series, condition.model
-    integrate = first_program(condition, events) == Integrated.program
-    runs: list[Run] = []
+    """`events` is as under [sampler]. Every run is recorded, with the checks that it failed."""
+    plain = plain or plain_program(condition.model.law.name)
     with threadpool_limits(1, "blas"):  # the work is split by blocks, and must not depend on the core count
-        sketch = pilot = sketch_posterior(series, model, rng)
-        while True:
-            compressed = compress.compress(series, model, sketch, care=_times(runs, "compression"))
-            route = _route(compressed, sketch, integrate, _times(runs, "integration"), rng)
-            if isinstance(route, Sampled) and series.n_events > _MANY_EVENTS:
-                effort = replace(effort, thin=max(effort.thin, 2))
-            _require_room(route, effort, label)
-            chains = effort.run(route.program, route.data, route.start, rng, label)
-            upper = upper_draws(chains.variables, series.n_cells)
-            sketch = _sketch_of(route, upper, chains, rng)
-            errors, inexact = _test_short_cuts(route, upper, sketch)
-
-            # Drawing the events is the costly part, so it waits until all else has passed.
-            last = len(runs) + 1 == MOST_RUNS
-            missed: set[str]
-            if inexact:
-                missed, worth_retrying = set(), True
-            elif chains.stats["diverging"].any():
-                missed, worth_retrying = {"divergences"}, True
-            else:
-                levels = named_levels(condition, upper, effort.chains)
-                missed, worth_retrying = effort.judge(levels, chains.stats)
-            if last or not worth_retrying:
-                drawn = route.events(upper, chains.variables, rng, dtype)
-                fit = ConditionFit(
-                    condition, upper, drawn, chains.stats, runs, route.log_likelihood(upper, dtype)
-                )
-                missed, worth_retrying = effort.judge(fit.posterior(), chains.stats)
-            runs.append(
-                effort.record(missed | inexact, events=route.name, nodes=len(compressed.node_age), **errors)
+        with progress(f"{label}: finding a first estimate"):
+            attempts = _Attempts(
+                condition, plain, pilot_draws(condition.series, condition.model, rng), rng, label, dtype
             )
-            if last or not worth_retrying:
+        *accelerated, last = routes(events, plain)
+        for route in accelerated:
+            if fit := attempts.by(route, effort):
                 return fit
+            log.info("%s: an approximation was not accurate enough; using a slower method", label)
+            if not effort.for_ranks:  # NUTS needs this many draws to pass the gate for every event
+                effort = replace(effort, draws=max(effort.draws, ENOUGH_DRAWS // effort.chains))
+        fit = attempts.by(last, effort)
+    assert fit
+    return fit
 
-            log.info("%s: fell short (%s); running again", label, ", ".join(runs[-1].failed))
-            effort = effort.harder(missed)
-            tries = 3 if series.n_events > _MANY_EVENTS else 2
-            integrate = isinstance(route, Integrated) and _times(runs, "integration") < tries
+
+class _Attempts:
+    def __init__(
+        self,
+        condition: Condition,
+        plain: PlainProgram,
+        pilot: Draws,
+        rng: np.random.Generator,
+        label: str,
+        dtype: type,
+    ) -> None:
+        self.condition, self.plain, self.pilot = condition, plain, pilot
+        self.rng, self.label, self.dtype = rng, label, dtype
+        self.runs: list[Run] = []
+
+    def by(self, name: str, effort: Effort) -> ConditionFit | None:
+        """The fit, converged or not; None if this route's approximations cannot meet their bounds."""
+        model, rng, misses = self.condition.model, self.rng, 0
+        route = self._route(name, strictness=0)
+        effort = route.first_effort(effort)
+        for attempt in range(1, MOST_RUNS + 1):
+            self._require_room(route, effort)
+            chains = effort.run(route.program, route.data, route.start, rng, self.label)
+            upper = upper_draws(chains.variables, model)
+            written = {
+                key: x
+                for key, x in free_parameters(model, upper, effort.chains).items()
+                if key in chains.variables
+            }
+            failed, curable = effort.judge(written or {"lp": chains.stats["lp"]}, chains.stats)
+
+            # The lower levels are the costly part, so a run that must be repeated gets only a few draws of them.
+            whole = attempt == MOST_RUNS or not curable
+            step = 1 if whole else max(effort.chains * effort.draws // PILOT_DRAWS, 1)
+            done = route.complete(
+                {key: x[:, ::step] for key, x in chains.variables.items()}, rng, self.dtype, self.label
+            )
+            inexact = set() if name == "exact" else done.beyond_bounds - (set() if whole else {"unmoved"})
+            if whole and not inexact:
+                judged = free_parameters(model, done.draws, effort.chains) | parameters_among(done.extras)
+                failed, curable = effort.judge(judged, chains.stats)
+            self.runs.append(effort.record(failed | inexact, events=name, nodes=done.nodes, **done.errors))
+            if not inexact and whole and (attempt == MOST_RUNS or not curable):
+                return ConditionFit(
+                    self.condition, done.draws, done.log_likelihood, chains.stats, self.runs, done.extras
+                )
+
             if (
-                "integration" in inexact
-                and "rhat" in effort.judge({"lp": chains.stats["lp"]}, chains.stats)[0]
-            ):
-                sketch = pilot  # a chain was trapped, so these draws say less than the pilot did
+                not (inexact and "rhat" in failed) and not self.plain.edited
+            ):  # a trapped chain says less than the pilot
+                self.pilot = done.draws.spaced(PILOT_DRAWS) if whole else done.draws
+            misses += bool(inexact)
+            if misses == _MOST_MISSES or attempt == MOST_RUNS:
+                break
+            log.info("%s: %s; sampling again", self.label, in_words(failed | inexact))
+            del done, chains
+            if isinstance(route, Integrated) and not inexact:
+                route.centre_on(upper)
+            elif name != "exact":
+                route = self._route(name, misses)
+            effort = effort.harder(failed - {"rhat", "ess"} if inexact else failed)
+        return None
 
+    def _route(self, name: str, strictness: int) -> Route:
+        with progress(f"{self.label}: preparing to sample"):
+            if name == "integrated":
+                return Integrated(self.condition, self.pilot, self.rng, strictness)
+            if name == "sampled":
+                return Sampled(self.condition, self.pilot, strictness)
+            return Exact(self.condition, self.pilot, self.plain)
 
-def _times(runs: list[Run], shortfall: str) -> int:
-    return sum(shortfall in run.failed for run in runs)
-
-
-def _route(
-    compressed: compress.Compressed, sketch: Sketch, integrate: bool, care: int, rng: np.random.Generator
-) -> Route:
-    if integrate and (route := Integrated(compressed, sketch.upper, usable_cores)).prepare(rng, care):
-        return route
-    return Sampled(compressed, sketch.upper, usable_cores)
-
-
-def _require_room(route: Route, effort: Effort, label: str) -> None:
-    series = route.compressed.tangent.series
-    columns = 4 * series.n_cells + 3 * series.n_events * isinstance(route, Sampled)
-    values = columns * effort.chains * effort.draws * effort.thin
-    require(
-        24 * values, 12 * values, Path(gettempdir()), label, "Lower [sampler] draws, or fit fewer events."
-    )
-
-
-def _sketch_of(route: Route, upper: Upper, chains: Chains, rng: np.random.Generator) -> Sketch:
-    """A few draws from all over the chains, to test the short cuts on and to steer the next run."""
-    some = rng.choice(upper.n_draws, SKETCH_DRAWS, replace=upper.n_draws < SKETCH_DRAWS)
-    place = np.unravel_index(some, chains.stats["lp"].shape)
-    picked = {name: values[place] for name, values in chains.variables.items()}
-    return Sketch(upper.take(some), route.events(upper.take(some), picked, rng))
-
-
-def _test_short_cuts(route: Route, upper: Upper, sketch: Sketch) -> tuple[dict[str, float], set[str]]:
-    """The measured errors in the log density, and the short cuts whose error is too large."""
-    compressed, checked = route.compressed, slice(integrated.CHECKED_DRAWS)
-    compression = compressed.error(sketch.upper.take(checked), sketch.events.take(checked))
-    covered = compressed.table.covers(compressed.tangent.model, upper.hyper)
-    integration = route.error(upper)
-    exact = {
-        "compression": covered and compression <= compress.MAX_ERROR,
-        "integration": integration <= integrated.MAX_ERROR,
-    }
-    errors = {"compression_error": compression, "integration_error": integration}
-    return errors, {name for name, fine in exact.items() if not fine}
+    def _require_room(self, route: Route, effort: Effort) -> None:
+        series = self.condition.series
+        per_event = {"integrated": 0, "sampled": 3, "exact": 6}[route.name]
+        values = per_event * (series.n_events + series.n_cells) * effort.chains * effort.draws * effort.thin
+        remedy = "Lower [sampler] draws, or fit fewer events."
+        require(24 * values, 16 * values, Path(gettempdir()), self.label, remedy)

@@ -1,151 +1,138 @@
-"""A quick sketch of the posterior, from which the sampler's coordinates and the compression are derived."""
+"""Rough draws of everything, without Stan, from which the compression and the coordinates are derived.
 
+A Laplace approximation of the hyperparameters' marginal posterior, improved by importance resampling.
+"""
+
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cellgrow.inference.growth.compress import compress_about
-from cellgrow.inference.growth.conditional import Conditional
-from cellgrow.inference.growth.search import Density, highest, resample, scatter
-from cellgrow.inference.growth.table import tabulate, window_around
-from cellgrow.inference.growth.tangent import Collapsed, Reference, Tangent, rate_scale
-from cellgrow.models.growth.model import GAMMA, HYPER, MU_SIGMA, PERSISTENCE, RHO, Model, Sketch
+from cellgrow.inference.growth.compress import Compressed, Curves, compress_about
+from cellgrow.inference.growth.events import EventBlock
+from cellgrow.inference.growth.marginal import marginal_log_likelihood, upper_levels
+from cellgrow.inference.growth.quadrature import Quadrature
+from cellgrow.inference.growth.rules import LADDER, LINEARISED
+from cellgrow.inference.growth.search import Density, highest_mode, normal_draws, resample
+from cellgrow.inference.growth.table import whole_window, window_around
+from cellgrow.inference.growth.working import (
+    from_unbounded,
+    from_working,
+    log_posterior,
+    to_unbounded,
+    to_working,
+)
+from cellgrow.models.growth.model import Draws, Model, curves, rate_scale, through_ends
 from cellgrow.models.growth.series import Series
-from cellgrow.models.laws import Law
 
-SKETCH_DRAWS = 160
-_SCOUT_ROWS = 3000
+PILOT_DRAWS = 160
+_SUBSET_ROWS, _SUBSET_EVENTS = 4000, 250  # a larger problem is first solved on a subset
 _MOST_ROUNDS = 15
-_FEWEST_TO_TILT = 30  # events
-_BLOCK = 30_000  # events × draws at a time
+_SETTLED = 0.5  # sds by which the mode may still move
+_TABLE_TOLERANCE = 1.0
+_WINDOW_STEP = 0.3
 
 
-class _Settled(NamedTuple):
-    tangent: Tangent
-    log_density: Density
-    mode: np.ndarray  # of the hyperparameters, in the pilot's coordinates
+class _Laplace(NamedTuple):
+    quadrature: Quadrature
+    mode: np.ndarray  # of the hyperparameters, in unbounded coordinates
     root: np.ndarray  # a square root of their covariance
 
 
-def sketch_posterior(series: Series, model: Model, rng: np.random.Generator) -> Sketch:
-    """Alternately make the law linear about each event's best curve, and fit that Gaussian model."""
+def pilot_draws(series: Series, model: Model, rng: np.random.Generator) -> Draws:
     with np.errstate(all="ignore"):  # trial points may be wild; they are then not chosen
-        tangent, log_density, mode, root = _settle(series, model, rng)
-        moves = int(np.clip(1500 // series.n_events, 3, 20))  # few events: a skewed posterior, cheap moves
-        points = resample(log_density, mode, root, SKETCH_DRAWS, moves, rng)
-        upper, events, _ = Collapsed(tangent, _hyper(model, points)).descend(rng)
-    return Sketch(upper, events)
+        quadrature, mode, root = _laplace(series, model, rng)
+        moves = min(1000 // series.n_events, 12)  # few events: a skewed posterior, and cheap moves
+        points = resample(_log_density(quadrature), mode, root, PILOT_DRAWS, moves, rng)
+        levels = upper_levels(quadrature, _hyperparameters(model, points))
+        shapes = (2, 1, PILOT_DRAWS), (2, series.n_cells, PILOT_DRAWS)
+        return quadrature.draw_events(levels.place(*map(rng.standard_normal, shapes)), rng, most_steps=2)[0]
 
 
-def _settle(series: Series, model: Model, rng: np.random.Generator) -> _Settled:
-    window, mode = np.array([[-3.5, 3.5], [-3.5, 3.5]]), None  # it grows if the posterior lies beyond
-    stride = min(len(series.age) // _SCOUT_ROWS, series.n_events // 30, 12)
-    if stride > 1 and model.correlated:  # tabulating a wide window is only cheap on a few events
-        *_, mode, root = _settle(series.only(np.arange(series.n_events) % stride == 0), model, rng)
-        window = window_around(model, _hyper(model, scatter(mode, root, SKETCH_DRAWS, rng)), margin=0.5)
-    gamma = float(_hyper(model, mode[:, None])[GAMMA, 0]) if mode is not None else float(model.law.shaped)
-    reference = through_ends(series, model.law, gamma)
+def _laplace(series: Series, model: Model, rng: np.random.Generator) -> _Laplace:
+    """Alternately find the hyperparameters' mode, and linearise the law at each event's best curve."""
+
+    def around(mode: np.ndarray, root: np.ndarray) -> Draws:
+        return _hyperparameters(model, normal_draws(mode, root, PILOT_DRAWS, rng))
+
+    window = whole = whole_window(series, model)
+    starts, gamma = [], float(model.law.shaped)
+    excess = max(len(series.age) // _SUBSET_ROWS * model.correlated, series.n_events // _SUBSET_EVENTS)
+    if (stride := min(excess, series.n_events // 30, 12)) > 1:
+        _, mode, root = _laplace(series.only(np.arange(series.n_events) % stride == 0), model, rng)
+        window, starts = window_around(series, model, around(mode, root), margin=0.2), [mode]
+        gamma = float(_hyperparameters(model, mode[:, None])["gamma"][0])
+    n_nodes = min(2 if model.law.linear else 5 if model.law.shaped else 3, series.n_frames.max())
+    anchor = Curves(*through_ends(series, model.law, gamma), gamma)
+    compressed = compress_about(series, model, anchor, n_nodes, window, _TABLE_TOLERANCE)
+    guesses = _first_guesses(compressed)
 
     for step in range(_MOST_ROUNDS):
-        slopes = reference.slopes(series, model, series.event, series.age)
-        table = tabulate(series, model, np.vstack([slopes, reference.residual(series, model)]), window, 1)
-        tangent = Tangent(series, model, reference, table)
-        starts = ([] if mode is None else [mode]) + ([] if step else _first_guesses(tangent))
-        tilted = step and series.n_events >= _FEWEST_TO_TILT
-        log_density, before = _density(tangent, _tilt(tangent, starts[0]) if tilted else None), starts[0]
-        mode, root = highest(log_density, starts)
-        reference = _step(tangent, _hyper(model, mode[:, None]))
-        around = _hyper(model, scatter(mode, root, SKETCH_DRAWS, rng))
-        if step and table.covers(model, around) and np.abs(np.linalg.solve(root, mode - before)).max() < 0.35:
+        quadrature = Quadrature.by_one_rule(compressed, LADDER[0] if step else LINEARISED)
+        mode, root = highest_mode(
+            _log_density(quadrature), starts if step else starts + guesses, thorough=not starts
+        )
+        plausible = around(mode, root)
+        covered = compressed.table.covers(plausible)
+        settled = model.law.linear or (
+            step and np.abs(np.linalg.solve(root, mode - starts[0])).max() < _SETTLED
+        )
+        compressed = replace(compressed, reference=_better_reference(quadrature, mode))
+        if covered and settled and compressed.table.accurate:
             break
-        window = window_around(model, around, margin=1.5)
-    return _Settled(tangent, log_density, mode, root)
+        if not (covered and compressed.table.accurate) or abs(compressed.reference.gamma - anchor.gamma) > 0.3:
+            anchor, window = compressed.reference, window_around(series, model, plausible, margin=1.0)
+            if not covered:  # the table's edge may have stopped the search
+                window = np.clip(window + _WINDOW_STEP * np.array([-1, 1]), whole[:, :1], whole[:, 1:])
+            compressed = compress_about(series, model, anchor, n_nodes, window, _TABLE_TOLERANCE)
+        starts = [mode]
+    return _Laplace(Quadrature.by_one_rule(compressed, LADDER[0]), mode, root)
 
 
-def through_ends(series: Series, law: Law, gamma: float) -> Reference:
-    """The curves through each event's first and last size."""
-    a0 = np.maximum(series.size[series.first], 0.05 * series.typical_size)
-    unit = rate_scale(series, law) * np.median(series.duration) / series.duration
-    low, high = np.full((2, series.n_events), [[-2.0], [5.0]])
-    for _ in range(30):
-        middle = (low + high) / 2
-        with np.errstate(over="ignore"):
-            under = law.size(a0, unit * np.sinh(middle), gamma, series.duration) < series.size[series.last]
-        low, high = np.where(under, middle, low), np.where(under, high, middle)
-    k, count = unit * np.sinh(low), series.by_cell(np.ones(series.n_events))
-    return Reference(
-        a0, k, gamma, series.n_frames - 2.0, series.by_cell(a0) / count, series.by_cell(k) / count
+def _better_reference(quadrature: Quadrature, mode: np.ndarray) -> Curves:
+    """A Gauss-Newton step toward the events' modes, held to where the linearised law still means something."""
+    series, model, old = (
+        quadrature.compressed.series,
+        quadrature.compressed.model,
+        quadrature.compressed.reference,
     )
+    draw = upper_levels(quadrature, _hyperparameters(model, mode[:, None])).place((0, 0), (0, 0))
+
+    def best_curve(block: EventBlock) -> list[np.ndarray]:
+        mean = block.given(draw).linearised_posterior()[0]
+        return [mean.a, mean.k]
+
+    a0, k = quadrature.gather(draw, best_curve, 2)[..., 0]
+    step_gamma = float(draw["gamma"][0]) - old.gamma
+    share = 1 / max(abs(step_gamma), 1)
+    step_a0, step_k = np.nan_to_num([share * (a0 - old.a0), share * (k - old.k)])
+    held = 1 / np.maximum(np.abs(step_k) * series.duration, 1) if model.law.relative else 1
+    return Curves(old.a0 + held * step_a0, old.k + held * step_k, old.gamma + share * step_gamma)
 
 
-def _step(tangent: Tangent, hyper: np.ndarray) -> Reference:
-    """Gauss-Newton toward the events' modes, held to where the tangent still means something."""
-    series, model, old = tangent.series, tangent.model, tangent.reference
-    upper, events, freedom = Collapsed(tangent, hyper).descend(None)
-    share = 1 / max(abs(hyper[GAMMA, 0] - old.gamma), 1)
-    step_a0, step_k = share * (events.a0[:, 0] - old.a0), share * (events.k[:, 0] - old.k)
-    held = 1 / np.maximum(np.abs(step_k) * series.duration * model.law.relative, 1)
-    gamma = old.gamma + share * (hyper[GAMMA, 0] - old.gamma)
-    a0, k = old.a0 + held * step_a0, old.k + held * step_k
-    return Reference(a0, k, float(gamma), freedom, upper.mu_a0[:, 0], upper.mu_k[:, 0])
-
-
-def _tilt(tangent: Tangent, point: np.ndarray) -> Density:
-    """What the Gaussian model misses of the true log likelihood, to first order about a point.
-
-    It is slight for one event but alike for all, so with many it would put the sketch many sds off.
-    """
-    series, model = tangent.series, tangent.model
-    steps = 0.003 * np.eye(len(point))
-    hyper = _hyper(model, point[:, None] + np.hstack([steps, -steps]))
-    window = window_around(model, hyper, margin=0.1)
-    compressed = compress_about(series, model, tangent.reference, 3 + 2 * model.law.shaped, window, 0.1)
-    collapsed = Collapsed(compressed.tangent, hyper)
-    upper = collapsed.descend(None)[0]
-    missed = Conditional(compressed, upper).log_likelihood().sum(0) - collapsed.events_log_likelihood(upper)
-    slope = np.nan_to_num(np.subtract(*np.split(missed, 2)) / 0.006, posinf=0, neginf=0)
-    return lambda points: slope @ np.tanh(points - point[:, None])  # bounded, so that it cannot run away
-
-
-def _first_guesses(tangent: Tangent) -> list[np.ndarray]:
+def _first_guesses(compressed: Compressed) -> list[np.ndarray]:
     """Two, as a few wild events make two modes: one blames them on noise, the other on wide spreads."""
-    series, model, reference = tangent.series, tangent.model, tangent.reference
+    series, model, rough = compressed.series, compressed.model, compressed.reference
+    residual = series.size - curves(series, model.law, rough.a0, rough.k, rough.gamma)
+    noise = residual.std() + 1e-3 * series.typical_size
     guesses = []
     for spread in (np.std, lambda x: 1.48 * np.median(np.abs(x - np.median(x)))):
-        noise = reference.residual(series, model).std() + 1e-3 * series.typical_size
-        spreads = [
-            spread(reference.a0) + noise,
-            spread(reference.k) + 0.01 * rate_scale(series, model.law),
-        ] * 2
-        scale_spread = 0.5 if model.lognormal_scales else noise / 2
-        guesses.append(
-            np.array([0, 0, reference.gamma, *np.log([noise, scale_spread, *spreads])])[model.free]
+        of_a0, of_k = spread(rough.a0) + noise, spread(rough.k) + 0.01 * rate_scale(series, model.law)
+        guess = {"rho": model.drift_limit / 2, "persistence": 0.4, "gamma": rough.gamma, "mu_sigma": noise}
+        guess |= {"sigma_sigma": 0.5 if model.lognormal_scales else noise / 2}
+        guess |= {"sigma_a0": of_a0, "tau_a0": of_a0 / 3, "sigma_k": of_k, "tau_k": of_k / 3}
+        draw = Draws(
+            {name: np.array([value if name in model.priors else 0.0]) for name, value in guess.items()}
         )
+        guesses.append(to_unbounded(model, to_working(model, draw))[:, 0])
     return guesses
 
 
-def _hyper(model: Model, points: np.ndarray) -> np.ndarray:
-    """Hyperparameters from the pilot's unbounded coordinates: logit, plain or log."""
-    hyper = np.zeros((len(HYPER), points.shape[1]))
-    for i, x in zip(model.free, points, strict=True):
-        if i in (RHO, PERSISTENCE):
-            hyper[i] = 1 / (1 + np.exp(-x))
-        else:
-            hyper[i] = x if i == GAMMA else np.exp(x)
-    return model.unboxed(hyper)
+def _hyperparameters(model: Model, points: np.ndarray) -> Draws:
+    return from_working(model, from_unbounded(model, points)[0])
 
 
-def _density(tangent: Tangent, tilt: Density | None) -> Density:
-    model, per_block = tangent.model, max(_BLOCK // tangent.series.n_events, 4)
-
-    def log_density(points: np.ndarray) -> np.ndarray:
-        hyper = _hyper(model, points)
-        blocks = (hyper[:, start : start + per_block] for start in range(0, hyper.shape[1], per_block))
-        total = np.concatenate([Collapsed(tangent, block).log_likelihood for block in blocks])
-        total += np.log(model.rho_ceiling(hyper[PERSISTENCE])) + (tilt(points) if tilt else 0)
-        for i, x in zip(model.free, points, strict=True):
-            total += model.priors[HYPER[i]].log_density(hyper[i])
-            total += x if i >= MU_SIGMA else 0 if i == GAMMA else x - 2 * np.logaddexp(0, x)
-        return np.where(np.isfinite(total), total, -np.inf)
-
-    return log_density
+def _log_density(quadrature: Quadrature) -> Density:
+    return log_posterior(
+        quadrature.compressed.model, lambda working: marginal_log_likelihood(quadrature, working)
+    )

@@ -1,61 +1,45 @@
-"""An event's noise scale, as log_scale = log(sigma) + log_innovation: its prior and its rough posterior."""
+"""The prior of an event's noise, as log_scale: the log of sigma's innovation."""
 
 import numpy as np
 from scipy import special
 
-from cellgrow.models.growth.model import MU_SIGMA, PERSISTENCE, RHO, SIGMA_SIGMA, Model
+from cellgrow.models.growth.model import Draws, Model
 from cellgrow.models.growth.noise import log_innovation
 
 
 class ScalePrior:
-    """The prior of log_scale at each draw of the hyperparameters."""
+    """At each draw of the hyperparameters."""
 
-    def __init__(self, model: Model, hyper: np.ndarray) -> None:
+    def __init__(self, model: Model, draws: Draws) -> None:
         self.lognormal = model.lognormal_scales
-        self.innovation = log_innovation(hyper[RHO], hyper[PERSISTENCE])
-        self.mean, self.sd = hyper[MU_SIGMA], hyper[SIGMA_SIGMA]
-        # The normal distribution most like it, as in stan/hierarchy/events.stan.
+        self.innovation = log_innovation(draws["rho"], draws["persistence"])
+        self.mean, self.sd = draws["mu_sigma"], draws["sigma_sigma"]
+        # The normal distribution most like it, as in stan/noncentring.stan.
         typical = self.mean if self.lognormal else np.hypot(self.mean, self.sd)
         self.centre = np.log(typical) + self.innovation
         self.spread = self.sd if self.lognormal else self.sd / typical
         if not model.shared_scale:
-            kept = 0 if self.lognormal else special.log_ndtr(self.mean / self.sd) + self.innovation
-            self._constant = np.log(self.sd * np.sqrt(2 * np.pi)) + kept
+            truncation = 0 if self.lognormal else special.log_ndtr(self.mean / self.sd) + self.innovation
+            self._constant = np.log(self.sd * np.sqrt(2 * np.pi)) + truncation
 
     def sigma(self, log_scale: np.ndarray) -> np.ndarray:
         return np.exp(log_scale - self.innovation)
 
     def log_density(self, log_scale: np.ndarray) -> np.ndarray:
         if self.lognormal:
-            return -0.5 * ((log_scale - self.centre) / self.sd) ** 2 - self._constant
-        return -0.5 * ((self.sigma(log_scale) - self.mean) / self.sd) ** 2 + log_scale - self._constant
+            return np.square(log_scale - self.centre) * (-0.5 / self.sd**2) - self._constant
+        return np.square(self.sigma(log_scale) - self.mean) * (-0.5 / self.sd**2) + log_scale - self._constant
 
-    def place(self, estimate: np.ndarray, precision: np.ndarray, z: np.ndarray | float) -> np.ndarray:
-        """log_scale from standard normal z, noncentred on an estimate as well as the prior."""
-        total = 1 + self.spread**2 * precision
-        return self.centre + self.spread * (
-            self.spread * precision * (estimate - self.centre) / total + z / np.sqrt(total)
-        )
+    def derivatives(self, log_scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log density's gradient, and a positive curvature that is close to its own near the mode."""
+        precision = 1 / self.sd**2
+        if self.lognormal:
+            return (self.centre - log_scale) * precision, precision
+        sigma = self.sigma(log_scale)
+        curvature = sigma * np.maximum(sigma, 2 * sigma - self.mean) * precision + 0.2
+        return 1 + sigma * (self.mean - sigma) * precision, curvature
 
-    def mode(
-        self, squares: np.ndarray, freedom: np.ndarray, start: np.ndarray, steps: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Newton's way to the mode given squared residuals: the mode, the sd there, and a skew."""
-        log_scale = start
-        for _ in range(steps):
-            misfit = squares * np.exp(-2 * log_scale)
-            if self.lognormal:
-                pull, stiffness = (self.centre - log_scale) / self.sd**2, 1 / self.sd**2
-            else:
-                sigma = self.sigma(log_scale)
-                pull = 1 + sigma * (self.mean - sigma) / self.sd**2
-                stiffness = sigma * np.maximum(sigma, 2 * sigma - self.mean) / self.sd**2 + 0.5
-            variance = 1 / (2 * misfit + stiffness)
-            log_scale = log_scale + np.clip((misfit - freedom + pull) * variance, -1, 1)
-        sd = np.sqrt(variance)
-        return log_scale, sd, np.minimum(4 / 3 * misfit * variance * sd, 0.2)
-
-
-def scale_estimate(squares: np.ndarray, freedom: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """log_scale as an event's own residuals have it, and the precision of that."""
-    return 0.5 * np.log(squares / np.maximum(freedom, 0.1)), 2 * np.maximum(freedom - 0.5, 0)
+    def noncentred(self, guess: np.ndarray, precision: np.ndarray, z: np.ndarray | float = 0.0) -> np.ndarray:
+        """log_scale from standard normal z, as noncentred_jacobian() in Stan has it."""
+        variance = self.spread**2 / (1 + self.spread**2 * precision)
+        return self.centre + (guess - self.centre) * precision * variance + np.sqrt(variance) * z

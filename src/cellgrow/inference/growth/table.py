@@ -6,7 +6,14 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from cellgrow.models.growth.model import PERSISTENCE, RHO, Model
+from cellgrow.inference.growth.working import (
+    noise_of_shares,
+    noise_pads,
+    noise_shares,
+    stretched,
+    unstretched,
+)
+from cellgrow.models.growth.model import Draws, Model
 from cellgrow.models.growth.noise import Whitening
 from cellgrow.models.growth.series import Series
 
@@ -15,48 +22,50 @@ _MOST_WEIGHTS = 100
 _MOST_VALUES = 1e8
 
 
-def _stretched(model: Model, hyper: np.ndarray) -> np.ndarray:
-    """rho and persistence on a logit scale, which resolves both ends; as in stan/functions/noise.stan."""
-    share = model.boxed(hyper)[[RHO, PERSISTENCE]]
-    return np.log((share + model.pad) / (1 + model.pad - share))
+def whole_window(series: Series, model: Model) -> np.ndarray:
+    """The lowest and highest stretched share (columns) of rho and of persistence (rows)."""
+    return stretched(np.array([[0.0, 1.0], [0.0, 1.0]]), noise_pads(series, model))
 
 
-def _whole_window(model: Model) -> np.ndarray:
-    return np.log(1 / model.pad + 1) * np.array([[-1, 1], [-1, 1]])
-
-
-def window_around(model: Model, hyper: np.ndarray, margin: float = 1.0) -> np.ndarray:
-    """A window over the draws, with `margin` times their reach from the median beyond each end."""
+def window_around(series: Series, model: Model, draws: Draws, margin: float) -> np.ndarray:
+    """A window over the draws, with `margin` times their distance from the median beyond each end."""
+    whole = whole_window(series, model)
     if not model.correlated:
-        return _whole_window(model)
-    low, middle, high = np.quantile(_stretched(model, hyper), [0, 0.5, 1], axis=1)
+        return whole
+    values = stretched(noise_shares(model, draws), noise_pads(series, model))
+    low, middle, high = np.quantile(values, [0, 0.5, 1], axis=1)
     ends = [low - margin * (middle - low + 1e-3), high + margin * (high - middle + 1e-3)]
-    return np.clip(np.transpose(ends), *_whole_window(model)[0])
+    return np.clip(np.transpose(ends), whole[:, :1], whole[:, 1:])
 
 
 @dataclass(frozen=True)
 class Table:
-    """forms[i, j] @ weights(hyper) is column i' R⁻¹ column j, for each event and draw."""
+    """forms[i, j] @ weights(draws) is column i' R⁻¹ column j, for each event and draw."""
 
+    model: Model
     forms: np.ndarray  # (column, column, event, weight)
     log_determinant: np.ndarray  # (event, weight)
     mixing: np.ndarray  # (weight, term along rho, term along persistence)
     window: np.ndarray
+    pads: np.ndarray
+    accurate: bool  # False if the window was too wide for the most terms allowed
 
-    def covers(self, model: Model, hyper: np.ndarray) -> bool:
-        low, high = self.window.T[:, :, None]
-        stretched = np.clip(_stretched(model, hyper), *_whole_window(model)[0])
-        return bool(((low <= stretched) & (stretched <= high)).all())
+    def covers(self, draws: Draws) -> bool:
+        return not self.model.correlated or bool((np.abs(self._places(draws)) <= 1 + 1e-9).all())
 
-    def weights(self, model: Model, hyper: np.ndarray) -> np.ndarray:
-        if not model.correlated:
-            return self.mixing[:, 0]
-        low, high = self.window.T[:, :, None]
-        x = np.clip((2 * _stretched(model, hyper) - low - high) / (high - low), -1, 1)
+    def weights(self, draws: Draws) -> np.ndarray:
+        if not self.model.correlated:
+            return np.ones((1, draws.n_draws))
+        x = np.clip(self._places(draws), -1, 1)
         along_rho, along_persistence = (
             chebyshev.chebvander(x[i], self.mixing.shape[i + 1] - 1) for i in (0, 1)
         )
         return ((self.mixing @ along_persistence.T) * along_rho.T).sum(1)
+
+    def _places(self, draws: Draws) -> np.ndarray:
+        """From −1 to 1 across the window."""
+        low, high = self.window.T[:, :, None]
+        return (2 * stretched(noise_shares(self.model, draws), self.pads) - low - high) / (high - low)
 
 
 def tabulate(
@@ -64,17 +73,15 @@ def tabulate(
 ) -> Table:
     """The table for columns whose last is the residual, good to about `tolerance` in the log likelihood."""
     left, right = np.triu_indices(len(columns))
+    pads = noise_pads(series, model)
 
     @cache
-    def exact(*stretched: float) -> np.ndarray:
-        share = (
-            np.clip((1 + 2 * model.pad) / (1 + np.exp(-np.array(stretched))) - model.pad, 0, 1)
-            * model.correlated
-        )
-        whiten = Whitening(series, *model.unboxed(share))
+    def exact(*point: float) -> np.ndarray:
+        noise = noise_of_shares(model, unstretched(np.array(point)[:, None], pads)[:, 0])
+        whiten = Whitening(series, *map(float, noise)) if model.correlated else Whitening(series, 0, 0)
         white = whiten(columns)
         forms = [series.by_event(white[i] * white[j]) for i, j in zip(left, right, strict=True)]
-        forms[-1] += series.least_squares
+        forms[-1] += series.rounding
         return np.array([*forms, whiten.log_determinant])
 
     def nodes(axis: int, count: int) -> np.ndarray:
@@ -84,10 +91,10 @@ def tabulate(
     if model.correlated:
         # In units of what each entry does to the log likelihood, over the range that its column moves.
         diagonal = np.min([exact(x, y)[:-1][left == right] for x in nodes(0, 3) for y in nodes(1, 3)], axis=0)
-        reach = np.sqrt(
+        leverage = np.sqrt(
             np.vstack([4 / np.where(diagonal > 0, diagonal, np.inf)[:-1], series.n_frames / diagonal[-1]])
         )
-        influence = np.vstack([reach[left] * reach[right], np.ones(series.n_events)])
+        influence = np.vstack([leverage[left] * leverage[right], np.ones(series.n_events)])
         counts = [3, 3]
         while True:
             values = np.array([[exact(x, y) for y in nodes(1, counts[1])] for x in nodes(0, counts[0])])
@@ -98,17 +105,18 @@ def tabulate(
             ]
             short = [axis for axis in (0, 1) if errors[axis] > tolerance and counts[axis] < _MOST_TERMS]
             if not short or 2 * values.size > _MOST_VALUES:
+                accurate = max(errors) <= tolerance
                 break
             axis = max(short, key=errors.__getitem__)
             counts[axis] = 2 * counts[axis] - 1
         entries, mixing = _low_rank(terms, tolerance / 30)
         entries /= np.where(influence > 0, influence, 1)[..., None]
     else:
-        entries, mixing = exact(0, 0)[..., None], np.ones((1, 1, 1))
+        entries, mixing, accurate = exact(0, 0)[..., None], np.ones((1, 1, 1)), True
 
     forms = np.empty((len(columns), len(columns), *entries.shape[1:]))
     forms[left, right] = forms[right, left] = entries[:-1]
-    return Table(forms, entries[-1], mixing, window)
+    return Table(model, forms, entries[-1], mixing, window, pads, accurate)
 
 
 def _chebyshev_terms(values: np.ndarray) -> np.ndarray:
@@ -127,7 +135,7 @@ def _size(terms: np.ndarray) -> float:
 def _low_rank(terms: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
     """The terms as a few mixtures of them: events differ far less than the polynomials allow."""
     flat = terms.reshape(-1, terms[0, 0].size)
-    # Random mixtures of the columns have the same leading directions, and far fewer are needed.
+    # Random mixtures of the columns have the same leading directions (Halko, Martinsson and Tropp 2011).
     probes = np.random.default_rng(0).standard_normal((flat.shape[1], min(len(flat) + 10, _MOST_WEIGHTS)))
     mixing = np.linalg.svd(flat @ probes, full_matrices=False)[0].T
     mixed = (mixing @ flat).reshape(-1, *terms.shape[2:])

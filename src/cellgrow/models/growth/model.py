@@ -1,36 +1,37 @@
 """What a growth model is: a law, its levels, its noise and its priors; and draws of its parameters."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cellgrow.models.growth.series import Series
 from cellgrow.models.laws import Law
+from cellgrow.models.parameters import HYPERPARAMETERS
 from cellgrow.models.priors import Prior
 
-# In the order of `hyper` in stan/hierarchy/levels.stan.
-HYPER = ("rho", "persistence", "gamma", "mu_sigma", "sigma_sigma", "sigma_a0", "sigma_k", "tau_a0", "tau_k")
-RHO, PERSISTENCE, GAMMA, MU_SIGMA, SIGMA_SIGMA, SIGMA_A0, SIGMA_K, TAU_A0, TAU_K = range(len(HYPER))
+_LEAST_WHITE_PERSISTENCE = 0.2  # as in stan/growth_model.stan
 
 
 @dataclass(frozen=True)
 class Model:
     """A hyperparameter without a prior is absent, and held at zero.
 
-    `top_a0` and `top_k` are the priors of the highest means: the population's if the cells vary about
-    one (there is a prior for tau), otherwise each cell's. `cut_a0` is for events that start after birth.
-    The priors of rho and persistence are cut off jointly, where the drift's correlation reaches its limit.
+    The priors of `pop_a0` and `pop_k` are those of the highest means: the population's if the cells vary
+    about one, otherwise each cell's. `cut_a0` is for events that start after birth. The priors of rho and
+    persistence are cut off jointly, to `persistence_range`.
     """
 
     law: Law
     priors: dict[str, Prior]
     lognormal_scales: bool
     drift_limit: float
+    # Those of a0 and k that a cell shows so seldom that the total spread is far better known than its parts.
+    seldom_repeated: tuple[str, ...] = ()
 
     @property
-    def free(self) -> list[int]:
-        return [i for i, name in enumerate(HYPER) if name in self.priors]
+    def hyperparameters(self) -> list[str]:
+        return [name for name in HYPERPARAMETERS if name in self.priors]
 
     @property
     def correlated(self) -> bool:
@@ -44,29 +45,10 @@ class Model:
     def cells_vary(self) -> bool:
         return "tau_k" in self.priors
 
-    @property
-    def pad(self) -> float:
-        """The finest scale on which the noise changes with the boxed rho and persistence, near their ends."""
-        return min(0.01, (1 - self.drift_limit) ** 2)
-
-    def boxed(self, hyper: np.ndarray) -> np.ndarray:
-        """With rho and persistence as shares of what the drift's limit leaves them, so each spans 0 to 1."""
-        box = hyper.copy()
-        box[RHO] /= self.rho_ceiling(hyper[PERSISTENCE])
-        box[PERSISTENCE] /= self.drift_limit
-        return box
-
-    def unboxed(self, box: np.ndarray) -> np.ndarray:
-        hyper = box.copy()
-        hyper[PERSISTENCE] *= self.drift_limit
-        hyper[RHO] *= self.rho_ceiling(hyper[PERSISTENCE])
-        return hyper
-
-    def rho_ceiling(self, persistence: np.ndarray) -> np.ndarray:
-        return np.maximum(self.drift_limit - persistence, 1e-12) / (1 - persistence)
-
-    def n_top(self, series: Series) -> int:
-        return 1 if self.cells_vary else series.n_cells
+    def persistence_range(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The drift may not outlast its limit; nor, where it is weak, be so brief as to be white noise."""
+        lowest = _LEAST_WHITE_PERSISTENCE * (1 - rho / self.drift_limit) ** 4
+        return lowest, (self.drift_limit - rho) / (1 - rho)
 
     def a0_prior(
         self, born: np.ndarray, cell_mean: np.ndarray | float, sigma_a0: np.ndarray | float
@@ -76,46 +58,45 @@ class Model:
         return np.where(born, cell_mean, cut_mean), np.where(born, sigma_a0, cut_sd)
 
 
-@dataclass(frozen=True)
-class _Draws:
-    """Arrays whose last axis runs over draws."""
+class Draws(dict[str, np.ndarray]):
+    """Parameters by name. Each array's last axis runs over draws; cells or events come before it.
 
-    def take(self, index: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[..., index] for field in fields(self)))
-
-
-@dataclass(frozen=True)
-class Upper(_Draws):
-    """Draws of everything above the events."""
-
-    hyper: np.ndarray
-    top_a0: np.ndarray
-    top_k: np.ndarray
-    mu_a0: np.ndarray
-    mu_k: np.ndarray
+    Where cells do not vary about a population, `pop_a0` and `pop_k` repeat the cells' means.
+    """
 
     @property
     def n_draws(self) -> int:
-        return self.hyper.shape[1]
+        return next(iter(self.values())).shape[-1]
+
+    def take(self, index: Any) -> "Draws":
+        return Draws({name: values[..., index] for name, values in self.items()})
+
+    def plus(self, **more: np.ndarray) -> "Draws":
+        return Draws(self, **more)
+
+    def spaced(self, count: int) -> "Draws":
+        """At most `count` of the draws, evenly spaced."""
+        return self.take(np.linspace(0, self.n_draws - 1, min(count, self.n_draws)).astype(int))
 
 
-@dataclass(frozen=True)
-class Events(_Draws):
-    """Draws of each event's own parameters."""
-
-    a0: np.ndarray
-    k: np.ndarray
-    sigma: np.ndarray
-
-
-@dataclass(frozen=True)
-class Sketch:
-    """Joint draws that show roughly where the posterior lies: the pilot's, or some of an earlier run's."""
-
-    upper: Upper
-    events: Events
-
-
-def curves(series: Series, law: Law, a0: np.ndarray, k: np.ndarray, gamma: float) -> np.ndarray:
+def curves(series: Series, law: Law, a0: np.ndarray, k: np.ndarray, gamma: Any) -> np.ndarray:
     """The law at every row, from each event's a0 and k."""
     return law.size(a0[series.event], k[series.event], gamma, series.age)
+
+
+def rate_scale(series: Series, law: Law) -> float:
+    """The k that adds about one birth size in a typical event."""
+    return (1 if law.relative else series.typical_size) / float(np.median(series.duration))
+
+
+def through_ends(series: Series, law: Law, gamma: float) -> tuple[np.ndarray, np.ndarray]:
+    """a0 and k of the curve through each event's first and last size, by bisection."""
+    a0 = np.maximum(series.size[series.first], 0.05 * series.typical_size)
+    unit = rate_scale(series, law) * np.median(series.duration) / series.duration
+    low, high = np.full((2, series.n_events), [[-2.0], [5.0]])
+    for _ in range(30):
+        middle = (low + high) / 2
+        with np.errstate(over="ignore"):
+            under = law.size(a0, unit * np.sinh(middle), gamma, series.duration) < series.size[series.last]
+        low, high = np.where(under, middle, low), np.where(under, high, middle)
+    return a0, unit * np.sinh(low)

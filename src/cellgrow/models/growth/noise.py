@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from cellgrow.models.growth.model import GAMMA, PERSISTENCE, RHO, Events, Model, curves
+from cellgrow.models.growth.model import Draws, Model, curves
 from cellgrow.models.growth.series import Series
 
 
@@ -20,7 +20,7 @@ def drift_and_white(rho: Any, persistence: Any) -> tuple[np.ndarray, np.ndarray]
 
 
 def log_innovation(rho: Any, persistence: Any) -> np.ndarray:
-    """The twin of the function in stan/functions/noise.stan."""
+    """The log of innovation_share() in stan/functions/noise.stan."""
     drift, _ = drift_and_white(rho, persistence)
     variance = 1 + drift**2 - 2 * rho * drift
     return 0.5 * np.log(0.5 * (variance + np.sqrt(variance**2 - 4 * (drift - rho) ** 2)))
@@ -61,13 +61,13 @@ class Whitening:
         return turned
 
 
-def row_log_likelihood(series: Series, model: Model, hyper: np.ndarray, events: Events) -> np.ndarray:
+def row_log_likelihood(series: Series, model: Model, draw: Draws) -> np.ndarray:
     """Each event's log likelihood at one draw, from the raw rows."""
-    noise = hyper[RHO], hyper[PERSISTENCE]
+    noise = float(draw["rho"]), float(draw["persistence"])
     whiten = Whitening(series, *noise)
-    residual = series.size - curves(series, model.law, events.a0, events.k, hyper[GAMMA])
-    squares = series.by_event(whiten(residual[None])[0] ** 2) + series.least_squares
-    log_scale = np.log(events.sigma) + log_innovation(*noise)
+    residual = series.size - curves(series, model.law, draw["a0"], draw["k"], draw["gamma"])
+    squares = series.by_event(whiten(residual[None])[0] ** 2) + series.rounding
+    log_scale = np.log(draw["sigma"]) + log_innovation(*noise)
     return gaussian_log_likelihood(series.n_frames, log_scale, squares, whiten.log_determinant)
 
 

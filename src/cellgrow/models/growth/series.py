@@ -62,7 +62,7 @@ class Series:
         return 1e-6 * float(np.ptp(self.size) or self.typical_size)
 
     @cached_property
-    def least_squares(self) -> np.ndarray:
+    def rounding(self) -> np.ndarray:
         """Per event, what is added to its squared residuals.
 
         Sizes on a perfect line, such as a pixel count that never changes, have had their noise rounded away,

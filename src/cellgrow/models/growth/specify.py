@@ -1,22 +1,24 @@
-"""From a config and its tracks to one model per condition: which levels there are, and the priors."""
+"""From a config and its tracks to one model per condition: which parts it has, and the priors."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from cellgrow.config import Config, nearest_names
+from cellgrow.config import Config, GrowthConfig, nearest_names
 from cellgrow.errors import InputError
-from cellgrow.inference.growth.pilot import through_ends
-from cellgrow.inference.growth.tangent import rate_scale
 from cellgrow.lineages import Tracks
-from cellgrow.models.growth.model import Model
+from cellgrow.models.growth.model import Model, rate_scale, through_ends
 from cellgrow.models.growth.series import Series
 from cellgrow.models.laws import LAWS, Law
 from cellgrow.models.overrides import checked_prior, user_priors
+from cellgrow.models.parameters import PARAMETERS, DataScales
 from cellgrow.models.priors import Prior
 
 _LEAST_DRIFT_LIMIT = 10  # frames
+_FEW_REPEATS = 2.5  # in the cell of a typical event
+_CELL_LEVEL = ("tau_a0", "tau_k")
+_CORRELATION = ("rho", "persistence")
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,20 @@ class GrowthSpec:
     tracks: Tracks
     law: Law
     conditions: list[Condition]
-    has_cell_means: bool
+    # Per condition. Where each cell has one event, its series takes them all as the events of one cell.
+    cell_counts: list[int]
     notes: list[str]
 
+    @property
+    def has_cell_means(self) -> bool:
+        """Whether cells have means of their own, in any condition that has several; or all have just one."""
+        return any(each.series.n_cells > 1 for each in self.conditions) or max(self.cell_counts) == 1
+
     def public_name(self, name: str) -> str:
-        """What users call a prior of the model."""
+        """What users call a parameter or a prior of the model."""
         if name == "mu_sigma" and self.config.growth.noise_scale == "shared":
             return "sigma"
-        return name.replace("top_", "pop_" if self.config.growth.population else "mu_")
+        return name if self.config.growth.population else name.replace("pop_", "mu_")
 
 
 def law_named(config: Config, name: str) -> Law:
@@ -57,61 +65,75 @@ def law_named(config: Config, name: str) -> Law:
 def specify(config: Config, tracks: Tracks, law_name: str) -> GrowthSpec:
     law, growth = law_named(config, law_name), config.growth
     every = _split(tracks)
-    cells_vary = growth.population and any(1 < series.n_cells < series.n_events for series in every.values())
-    has_cell_means = (
-        cells_vary or not growth.population or all(series.n_cells == 1 for series in every.values())
-    )
-    study = GrowthSpec(config, tracks, law, [], has_cell_means, [])
-
+    spec = GrowthSpec(config, tracks, law, [], [series.n_cells for series in every.values()], [])
     for name, series in every.items():
-        notes = _level_notes(series, cells_vary) if growth.population else []
-        if not has_cell_means:
-            series = replace(series, cell=0 * series.cell)
+        absent, notes = _unidentified(series, growth)
+        if growth.population and "tau_k" in absent:
+            series = replace(series, cell=np.zeros_like(series.cell))
         if not growth.population or not series.born.any():
             series = replace(series, born=np.ones_like(series.born))
         # Drift slower than half an event cannot be told from that event's own a0 and k.
         slowest = max(np.median(series.duration) / series.interval / 2, _LEAST_DRIFT_LIMIT)
         drift_limit = float(np.exp(-1 / slowest))
-        defaults = _default_priors(config, series, law, drift_limit)
-        priors = _overridden(study, defaults)
-        notes += _prior_notes(study, priors, defaults, cells_vary)
-        absent = ("tau_a0", "tau_k") * (not cells_vary) + ("gamma",) * (not law.shaped)
+        defaults = _default_priors(growth, series, law, drift_limit)
+        priors = _overridden(spec, defaults)
+        notes += _prior_notes(spec, priors, defaults, absent)
+        if not law.shaped:
+            absent.add("gamma")
         priors = {key: prior for key, prior in priors.items() if key not in absent}
-        model = Model(law, priors, growth.noise_scale == "lognormal", drift_limit)
-        study.conditions.append(Condition(name, series, model))
-        study.notes.extend(f"{name}: {note}" if len(every) > 1 else note for note in notes)
-    return study
+        model = Model(
+            law,
+            priors,
+            growth.noise_scale == "lognormal",
+            drift_limit,
+            _seldom_repeated(series) if "tau_k" in priors else (),
+        )
+        spec.conditions.append(Condition(name, series, model))
+        spec.notes.extend(f"{name}: {note}" if len(every) > 1 else note for note in notes)
+    return spec
 
 
-def _level_notes(series: Series, cells_vary: bool) -> list[str]:
+def _unidentified(series: Series, growth: GrowthConfig) -> tuple[set[str], list[str]]:
+    """The hyperparameters that these events cannot tell, which drop out; and sentences that say so."""
+    absent: set[str] = set()
     notes = []
-    if series.n_cells == 1:
-        unknown = "lean on the priors of tau" if cells_vary else "describe that cell alone"
-        notes.append(f"There is one cell, so pop_a0 and pop_k {unknown}.")
-    elif not cells_vary:
+    if growth.population and series.n_cells == 1:
+        absent.update(_CELL_LEVEL)
+        notes.append("There is one cell, so pop_a0 and pop_k describe that cell alone.")
+    elif growth.population and series.n_cells == series.n_events:
+        absent.update(_CELL_LEVEL)
         notes.append(
             "Each cell has one event, so there is no cell level: sigma_a0 and sigma_k hold all spread."
         )
-    if not series.born.any():
+    if growth.population and not series.born.any():
         notes.append("No event starts at a birth, so a0 is the size when first seen.")
-    return notes
+    # An event's curve takes two frames. Its noise shows in a third, and that noise's correlation in a fourth.
+    if growth.noise == "correlated" and series.n_frames.max() < 4:
+        absent.update(_CORRELATION)
+        notes.append("No event has four frames, so the noise is taken as independent.")
+    if growth.noise_scale != "shared" and series.n_frames.max() < 3:
+        absent.add("sigma_sigma")
+        notes.append("No event has three frames, so all share one sigma, which is hard to tell from sigma_k.")
+    return absent, notes
+
+
+def _seldom_repeated(series: Series) -> tuple[str, ...]:
+    counts = {"a0": series.by_cell(series.born.astype(float)), "k": np.bincount(series.cell)}
+    return tuple(name for name, count in counts.items() if np.average(count, weights=count) < _FEW_REPEATS)
 
 
 def _prior_notes(
-    study: GrowthSpec, priors: dict[str, Prior], defaults: dict[str, Prior], cells_vary: bool
+    spec: GrowthSpec, priors: dict[str, Prior], defaults: dict[str, Prior], absent: set[str]
 ) -> list[str]:
     """The user's priors that go unused, and those so far from the data that their units are in doubt."""
-    given = [name for name in priors if priors[name] != defaults[name]]
-    notes = [
-        f"The prior for {name} is not used: there is no such level."
-        for name in given
-        if name.startswith("tau_") and not cells_vary
-    ]
-    for name in {"top_a0", "top_k"}.intersection(given):
-        (centre, spread), (rough, leeway) = priors[name].outline, defaults[name].outline
+    given = {name for name in priors if priors[name] != defaults[name]}
+    notes = [f"The prior for {name} is not used: the model has no such part here." for name in given & absent]
+    for name in given & {"pop_a0", "pop_k"}:
+        centre, spread = priors[name].normal_approximation
+        rough, leeway = defaults[name].normal_approximation
         if abs(centre - rough) > 4 * spread + leeway / 2:
             notes.append(
-                f"CHECK THE PRIOR {study.public_name(name)} = {priors[name]}: under the {study.law.name} "
+                f"CHECK THE PRIOR {spec.public_name(name)} = {priors[name]}: under the {spec.law.name} "
                 f"law the data put it near {rough:.3g}. Is its unit right? [priors.<law>] is for one law."
             )
     return sorted(notes)
@@ -131,47 +153,49 @@ def _split(tracks: Tracks) -> dict[str, Series]:
     return every
 
 
-def _default_priors(config: Config, series: Series, law: Law, drift_limit: float) -> dict[str, Prior]:
-    """Weak, and on the data's own scale, so that a change of units changes nothing."""
+def _default_priors(growth: GrowthConfig, series: Series, law: Law, drift_limit: float) -> dict[str, Prior]:
+    """For all that the settings ask for. They are weak, and on the data's own scale."""
     size = series.typical_size
-    rates = [float(np.median(through_ends(series, law, gamma).k)) for gamma in range(1 + law.shaped)]
-    rate = max(*np.abs(rates), np.log(2) * rate_scale(series, law))
-
-    def with_mean(mean: float) -> Prior:
-        return Prior("exponential", (1 / mean,), lower=0)
-
+    rates = [float(np.median(through_ends(series, law, gamma)[1])) for gamma in range(1 + law.shaped)]
+    scales = DataScales(
+        size,
+        rate=float(np.mean(rates)),
+        rate_spread=max(*np.abs(rates), np.log(2) * rate_scale(series, law)),
+        noise_spread=1 / 3 if growth.noise_scale == "lognormal" else size / 30,
+    )
+    switched_off: list[str] = []
+    if not growth.population:
+        switched_off += _CELL_LEVEL
+    if growth.noise == "independent":
+        switched_off += _CORRELATION
+    if growth.noise_scale == "shared":
+        switched_off.append("sigma_sigma")
     priors = {
-        "top_a0": Prior("normal", (size, size / 3)),
-        "top_k": Prior("normal", (float(np.mean(rates)), rate / 2)),
-        "sigma_a0": with_mean(size / 5),
-        "sigma_k": with_mean(rate / 5),
-        "mu_sigma": with_mean(size / 10),
-        "gamma": Prior("normal", (0.5, 1.5)),
-        "cut_a0": Prior("normal", (float(series.size.mean()), max(1.5 * float(series.size.std()), size / 4))),
+        name: replace(
+            parameter.default_prior(scales),
+            lower=parameter.lower,
+            upper=drift_limit if name in _CORRELATION else parameter.upper,
+        )
+        for name, parameter in PARAMETERS.items()
+        if parameter.default_prior and name not in switched_off
     }
-    growth = config.growth
-    if growth.population:
-        priors |= {"tau_a0": with_mean(size / 8), "tau_k": with_mean(rate / 8)}
-    if growth.noise_scale != "shared":
-        priors["sigma_sigma"] = with_mean(1 / 3 if growth.noise_scale == "lognormal" else size / 30)
-    if growth.noise == "correlated":
-        priors |= dict.fromkeys(("rho", "persistence"), Prior("beta", (1, 1), 0, drift_limit))
-    return priors
+    any_size = (float(series.size.mean()), max(1.5 * float(series.size.std()), size / 4))
+    return priors | {"cut_a0": Prior("normal", any_size)}
 
 
-def _overridden(study: GrowthSpec, defaults: dict[str, Prior]) -> dict[str, Prior]:
-    config, priors = study.config, dict(defaults)
-    keys = {study.public_name(name): name for name in defaults}
-    if not any(LAWS[law].shaped for law in (*config.growth.laws, study.law.name) if law in LAWS):
+def _overridden(spec: GrowthSpec, defaults: dict[str, Prior]) -> dict[str, Prior]:
+    config, priors = spec.config, dict(defaults)
+    keys = {spec.public_name(name): name for name in defaults}
+    if not any(LAWS[law].shaped for law in (*config.growth.laws, spec.law.name) if law in LAWS):
         del keys["gamma"]
     # With a population, a prior for the cells' means is taken for the mean that they vary about.
-    keys |= {"mu_a0": "top_a0", "mu_k": "top_k"}
-    given = user_priors(config, keys, study.law.name)
+    keys |= {"mu_a0": "pop_a0", "mu_k": "pop_k"}
+    given = user_priors(config, keys, spec.law.name)
     for key, text in given.items():
         name = keys[key]
-        if key != study.public_name(name) and study.public_name(name) in given:
+        if key != spec.public_name(name) and spec.public_name(name) in given:
             problem = (
-                f"[priors] {key} and {study.public_name(name)} are both priors for the population's mean."
+                f"[priors] {key} and {spec.public_name(name)} are both priors for the population's mean."
             )
             raise InputError(f"{config.where}: {problem}", f"Remove {key}, or set population = false.")
         priors[name] = checked_prior(config, key, text, defaults[name].lower, defaults[name].upper)

@@ -9,6 +9,7 @@ from cellgrow.models.growth.model import Model
 from cellgrow.models.growth.series import Series
 from cellgrow.models.growth.simulate import draw_parameters, draw_sizes
 from cellgrow.models.laws import LAWS
+from cellgrow.models.parameters import names_at
 from cellgrow.models.priors import Prior
 
 
@@ -51,12 +52,11 @@ def synthetic_table(
     age = time - time[np.searchsorted(event, event)]
     series = Series(age, np.zeros_like(age), np.bincount(event), cell, np.ones(len(cell), bool), interval)
 
-    fixed = {name.replace("pop_", "top_"): value for name, value in truth.items()}
-    model = Model(growth, dict.fromkeys([*fixed, "cut_a0"], Prior("normal", (0, 1))), True, drift_limit=1.0)
-    upper, events = draw_parameters(series, model, 1, rng, fixed)
-    size = draw_sizes(series, model, upper.hyper[:, 0], events.take(0), rng)
+    model = Model(growth, dict.fromkeys([*truth, "cut_a0"], Prior("normal", (0, 1))), True, drift_limit=1.0)
+    draw = draw_parameters(series, model, 1, rng, truth).take(0)
+    size = draw_sizes(series, model, draw, rng)
     number = event - np.searchsorted(cell, cell)[event]
     table = pd.DataFrame({"time": time, "size": size, "cell": cell[event] + 1, "event": number + 1})
-    drawn = {"mu_a0": upper.mu_a0, "mu_k": upper.mu_k, "a0": events.a0, "k": events.k, "sigma": events.sigma}
-    table.attrs = {"simulated": True, "truth": truth | {name: x[:, 0].tolist() for name, x in drawn.items()}}
+    drawn = {name: draw[name].tolist() for name in names_at("cell", "event")}
+    table.attrs = {"simulated": True, "truth": truth | drawn}
     return table

@@ -1,0 +1,192 @@
+"""A polynomial that stands in for the hyperparameters' log likelihood: the data of stan/fast/integrated.stan.
+
+It is a concave quadratic, plus higher terms in variables that level off, so that it cannot rise again far
+from where it was fitted.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from cellgrow.inference.growth.coordinates import inflated
+from cellgrow.inference.growth.marginal import marginal_log_likelihood
+from cellgrow.inference.growth.quadrature import Quadrature
+from cellgrow.inference.growth.search import random_walk
+from cellgrow.inference.growth.working import (
+    from_unbounded,
+    log_posterior,
+    share_pads,
+    stretched,
+    to_unbounded,
+    to_working,
+)
+from cellgrow.models.growth.model import Draws
+
+_DEGREE = 6  # in one variable alone
+_FLOOR_QUANTILE = 0.15
+_RIDGE_ALONE, _RIDGE_MIXED = 1e-4, 0.02
+_HALF_WEIGHT_DROP = 4.0  # below the median log likelihood
+
+_FEW_EVENTS = 600  # the richer terms then cost next to nothing, and are needed
+_MOST_ROUNDS = 4
+_TEMPERING = 0.65  # so that trial points go further than NUTS will
+_MOVES = 40
+_GOOD_ENOUGH = 0.25  # the sd of the error at those points
+
+
+@dataclass(frozen=True)
+class Standardiser:
+    """The working values on scales where the likelihood is simplest, standardised over some draws.
+
+    A spread acts through its square plus the measurement's, so it becomes log(hypot(spread, floor)).
+    """
+
+    pads: np.ndarray  # zero for those that are no shares
+    floor: np.ndarray  # zero for those that are no spreads
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def over(cls, names: list[str], working: np.ndarray, pads: np.ndarray) -> "Standardiser":
+        spreads = ~pads.any(1) & (np.array(names) != "gamma")
+        floor = np.where(spreads, np.quantile(working, _FLOOR_QUANTILE, axis=1), 0)
+        raw = cls(pads, floor, np.zeros(len(names)), np.ones(len(names)))(working)
+        return cls(pads, floor, raw.mean(1), raw.std(1))
+
+    def __call__(self, working: np.ndarray) -> np.ndarray:
+        x, spreads, shares = working.copy(), self.floor > 0, self.pads.any(1)
+        x[spreads] = np.log(np.hypot(working[spreads], self.floor[spreads, None]))
+        x[shares] = stretched(working[shares], self.pads[shares])
+        return (x - self.centre[:, None]) / self.scale[:, None]
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    standardiser: Standardiser
+    gradient: np.ndarray
+    curvature: np.ndarray
+    powers: np.ndarray  # (term, factor, its variable and its power)
+    coefficients: np.ndarray
+
+    @classmethod
+    def through(
+        cls,
+        standardiser: Standardiser,
+        powers: np.ndarray,
+        working: np.ndarray,
+        values: np.ndarray,
+        weight: np.ndarray,
+    ) -> "Surrogate":
+        """By weighted ridge regression; and again for the higher terms, once the quadratic is made concave."""
+        x, n = standardiser(working), len(working)
+        left, right = np.triu_indices(n)
+        quadratic, higher = np.vstack([x, x[left] * x[right]]), _terms(x, powers)
+        n_factors = (powers[..., 1] > 0).sum(1)
+        penalty = np.select([n_factors > 1, n_factors == 1], [_RIDGE_MIXED, _RIDGE_ALONE])
+        design = np.vstack([quadratic, higher]) * weight
+        normal = design @ design.T + np.diag(np.append(np.zeros(len(quadratic)), penalty) + 1e-9)
+        first = np.linalg.solve(normal, design @ (values * weight))
+
+        upper = np.zeros((n, n))
+        upper[left, right] = -first[n : len(quadratic)]
+        sizes, directions = np.linalg.eigh(upper + upper.T)
+        curvature = (directions * np.maximum(sizes, 0)) @ directions.T
+        gradient, curvature, own = first[:n], (curvature + curvature.T) / 2, slice(len(quadratic), None)
+        rest = values - _quadratic(gradient, curvature, x)
+        return cls(
+            standardiser,
+            gradient,
+            curvature,
+            powers,
+            np.linalg.solve(normal[own, own], design[own] @ (rest * weight)),
+        )
+
+    def __call__(self, working: np.ndarray) -> np.ndarray:
+        x = self.standardiser(working)
+        return _quadratic(self.gradient, self.curvature, x) + self.coefficients @ _terms(x, self.powers)
+
+    def for_stan(self, order: list[int]) -> dict[str, Any]:
+        """With the variables in the order in which the sampler has them."""
+        variable, power = self.powers.T
+        return {
+            "variable_floor": self.standardiser.floor[order],
+            "variable_centre": self.standardiser.centre[order],
+            "variable_scale": self.standardiser.scale[order],
+            "gradient": self.gradient[order],
+            "curvature": self.curvature[np.ix_(order, order)],
+            "degree": _DEGREE,
+            "n_terms": len(self.powers),
+            "factor": np.where(power == 0, 1, 2 + (power - 1) * len(order) + np.argsort(order)[variable]),
+            "coefficient": self.coefficients,
+        }
+
+
+def fit_surrogate(
+    quadrature: Quadrature, pilot: Draws, rng: np.random.Generator, strictness: int = 0
+) -> Surrogate:
+    """Fitted about the pilot draws, then tried where it puts the posterior itself, and refitted with those points."""
+    model, few = quadrature.compressed.model, quadrature.compressed.series.n_events <= _FEW_EVENTS
+    typical = to_working(model, pilot)
+    standardiser = Standardiser.over(
+        model.hyperparameters, typical, share_pads(model, quadrature.compressed.table.pads)
+    )
+    powers = _term_powers(len(typical), rich=few or strictness > 0)
+    count = 2 * len(powers) + 20
+    factors = np.where(np.arange(count) % 4, 1.25, np.linspace(1.25, 2.8, count))
+    working = inflated(model, pilot, factors, rng)
+    values = marginal_log_likelihood(quadrature, working)
+    level = np.nanmedian(values)
+    predicted = values = values - level
+
+    def refit() -> Surrogate:
+        # Low points matter little, unless the surrogate has taken them for high ones.
+        weight = 1 / (1 + (np.minimum(np.fmax(values, predicted), 0) / _HALF_WEIGHT_DROP) ** 2)
+        finite = np.isfinite(values)
+        return Surrogate.through(standardiser, powers, working[:, finite], values[finite], weight[finite])
+
+    points = np.tile(to_unbounded(model, typical), 2 if few else 1)
+    root = np.linalg.cholesky(np.cov(points) + 1e-12 * np.eye(len(points)))
+    surrogate = refit()
+    for _ in range(_MOST_ROUNDS):
+        density = log_posterior(model, surrogate)
+        points = random_walk(
+            lambda x, f=density: _TEMPERING * f(x), points, _TEMPERING * density(points), root, _MOVES, rng
+        )  # type: ignore[misc]
+        tried = from_unbounded(model, points)[0]
+        true, guessed = marginal_log_likelihood(quadrature, tried) - level, surrogate(tried)
+        working, values, predicted = (
+            np.hstack([working, tried]),
+            np.append(values, true),
+            np.append(predicted, guessed),
+        )
+        surrogate = refit()
+        if np.std(true - guessed) < _GOOD_ENOUGH:
+            break
+    return surrogate
+
+
+def _term_powers(n_variables: int, rich: bool) -> np.ndarray:
+    """Each variable alone to a high degree, and pairs to the third; if rich, pairs to the fourth and triples."""
+    none, pair_powers = (0, 0), [(1, 1), (2, 1), (1, 2)]
+    if rich:
+        pair_powers += [(2, 2), (3, 1), (1, 3)]
+    terms = [[none] * 3]
+    terms += [[(i, power), none, none] for i in range(n_variables) for power in range(1, _DEGREE + 1)]
+    terms += [[(i, p), (j, q), none] for i, j in combinations(range(n_variables), 2) for p, q in pair_powers]
+    if rich:
+        terms += [[(i, 1) for i in triple] for triple in combinations(range(n_variables), 3)]
+    return np.array(terms)
+
+
+def _terms(x: np.ndarray, powers: np.ndarray) -> np.ndarray:
+    """(term, point)."""
+    held = x / np.sqrt(4 + x * x / 4)
+    table = np.concatenate([np.ones_like(held[None]), np.cumprod([held] * _DEGREE, axis=0)])
+    first, second, third = (table[power, variable] for variable, power in powers.transpose(1, 2, 0))
+    return first * second * third
+
+
+def _quadratic(gradient: np.ndarray, curvature: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return gradient @ x - 0.5 * (x * (curvature @ x)).sum(0)

@@ -1,3 +1,0 @@
-#include functions/priors.stan
-#include functions/hyperparameters.stan
-#include functions/pooling.stan

@@ -25,7 +25,9 @@ def cases(folder):
     yield "10,000 columns, one for each cell", folder / "wide.csv"
 
     long = lineages(cells=2, cycles=4)[["time", "size", "cell"]]
-    features = pd.DataFrame(np.random.default_rng(0).random((len(long), 10_000)).round(4)).add_prefix("feature ")
+    features = pd.DataFrame(np.random.default_rng(0).random((len(long), 10_000)).round(4)).add_prefix(
+        "feature "
+    )
     long.join(features).to_csv(folder / "features.csv", index=False)
     yield "10,000 columns of features", folder / "features.csv"
 
@@ -46,7 +48,9 @@ def main():
             config = cellgrow.init(path, Path(folder, "cellgrow.toml"), force=True)
             middle = time.process_time()
             rows = cellgrow.check(config)["rows"].sum()
-            print(f"{name} | {middle - start:.1f} | {time.process_time() - middle:.1f} | {rows:,}", flush=True)
+            print(
+                f"{name} | {middle - start:.1f} | {time.process_time() - middle:.1f} | {rows:,}", flush=True
+            )
 
 
 if __name__ == "__main__":

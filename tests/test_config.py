@@ -34,7 +34,6 @@ EGG = 'model = "egg_area"\n[data]\npath = "a.csv"\nsize = "s"\n'
         (GROWTH.replace('model = "growth"', ""), "model is missing"),
         (EGG + 'time = "t"', "time has no meaning"),
         (EGG + "[growth]\npopulation = true", r"\[growth\] has no meaning"),
-        (EGG + '[sampler]\nevents = "auto"', "events has no meaning"),
         ('model = "growth"\ndata = "a.csv"', "must be a section"),
         (GROWTH + "cell = bacterium", "not valid TOML.*line 6"),
     ],

@@ -33,8 +33,8 @@ _HOMES = {
     "open_result": "results.store",
     "report": "reporting.report",
     "figures": "reporting.report",
-    "prior": "reporting.before",
-    "shrinkage": "reporting.before",
+    "prior": "reporting.priors",
+    "shrinkage": "reporting.priors",
 }
 __all__ = sorted(_HOMES)
 

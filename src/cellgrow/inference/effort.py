@@ -89,7 +89,7 @@ class Effort:
     def judge(
         self, variables: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]
     ) -> tuple[set[str], bool]:
-        """The checks that a run failed, and whether trying harder could cure any of it: it cannot add a chain."""
+        """The checks that a run failed, and whether trying harder could cure any: it cannot add a chain."""
         failed = [check for check in assess(variables, stats) if not check.passed]
         missed = {check.shortfall for check in failed}
         if self.for_ranks:

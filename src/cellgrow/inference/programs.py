@@ -33,11 +33,11 @@ class PlainProgram:
     edited: bool  # then nothing may be assumed of its model
 
     def require(self, variables: Mapping[str, np.ndarray], sizes: Mapping[str, int]) -> None:
-        """Refuse output that lacks one of these parameters, or has another number of its elements."""
+        """Refuse output that lacks one of these parameters, or has it in another size."""
         for name, size in sizes.items():
             if name not in variables or math.prod(variables[name].shape[2:]) != size:
                 raise InputError(
-                    f"{self.file_name} must output {name} with {size:,} elements, as the shipped program does.",
+                    f"{self.file_name} must output {name} with {size:,} elements, as cellgrow's does.",
                     "Keep it as a parameter or a generated quantity, and give a new one another name.",
                 )
 

@@ -2,7 +2,7 @@
 
 from cellgrow.figures.study import Study
 from cellgrow.inference.convergence import MAX_RHAT, MIN_BFMI, MIN_ESS
-from cellgrow.inference.growth import compress, integrated
+from cellgrow.inference.growth import compress, quadrature
 from cellgrow.inference.runs import Run
 from cellgrow.reporting import references
 from cellgrow.reporting.prose import in_prose
@@ -58,7 +58,7 @@ def approximations(study: Study) -> list[str]:
             f"{which} own parameters were integrated out by adaptive Gauss-Hermite quadrature "
             f"({references.QUADRATURE}), interpolated over the other parameters, and afterwards drawn from "
             "their conditional distributions. Over the posterior, the sd of the error in the whole log "
-            f"density was at most {error:.1g}, against a bound of {integrated.MAX_ERROR}."
+            f"density was at most {error:.1g}, against a bound of {quadrature.MAX_ERROR}."
         )
     return sentences or ["The laws' likelihood was computed from every measurement, with no approximation."]
 

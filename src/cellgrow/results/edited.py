@@ -12,7 +12,7 @@ type Extras = Mapping[str, np.ndarray]  # (chain, draw, ...)
 
 
 def own_parameters(runs: list[Extras], lengths: Mapping[str, list[int]]) -> Variables:
-    """Of all conditions' runs. Each takes the first dimension whose lengths it has in all, or else its own."""
+    """Of all conditions' runs. Each takes the first dimension whose lengths it has, or else its own."""
     variables: Variables = {}
     for name in parameters_among(runs[0]):
         parts = [run[name].reshape(*run[name].shape[:2], -1) for run in runs]

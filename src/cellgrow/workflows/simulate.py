@@ -15,7 +15,7 @@ from cellgrow.config import Config, ConfigLike, load_config, nearest_names
 from cellgrow.errors import InputError
 from cellgrow.files import origin, replacing
 from cellgrow.models.egg import EggModel
-from cellgrow.models.growth.model import HYPER, Events, Upper
+from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.simulate import draw_parameters, draw_sizes
 from cellgrow.models.growth.specify import Condition, GrowthSpec
 from cellgrow.models.priors import Prior
@@ -158,12 +158,10 @@ def physical[T](draw: Callable[[], tuple[T, np.ndarray]]) -> tuple[T, np.ndarray
 
 def simulate_condition(
     condition: Condition, rng: np.random.Generator, fixed: Mapping[str, float] | None = None
-) -> tuple[tuple[Upper, Events], np.ndarray]:
-    def draw() -> tuple[tuple[Upper, Events], np.ndarray]:
-        upper, events = draw_parameters(condition.series, condition.model, 1, rng, fixed)
-        return (upper, events), draw_sizes(
-            condition.series, condition.model, upper.hyper[:, 0], events.take(0), rng
-        )
+) -> tuple[Draws, np.ndarray]:
+    def draw() -> tuple[Draws, np.ndarray]:
+        truth = draw_parameters(condition.series, condition.model, 1, rng, fixed)
+        return truth, draw_sizes(condition.series, condition.model, truth.take(0), rng)
 
     return physical(draw)
 
@@ -212,15 +210,11 @@ def _growth(
         condition = replace(
             condition, series=replace(condition.series, born=np.ones_like(condition.series.born))
         )
-        (upper, _), size = simulate_condition(condition, rng, {names[name]: x for name, x in values.items()})
-        drawn = dict(zip(HYPER, upper.hyper[:, None, 0], strict=True)) | {
-            "top_a0": upper.top_a0[:, 0],
-            "top_k": upper.top_k[:, 0],
-        }
+        drawn, size = simulate_condition(condition, rng, {names[name]: x for name, x in values.items()})
         truth += [
             {"condition": condition.name, "parameter": public, "value": float(x)}
             for public, name in names.items()
-            for x in drawn[name]
+            for x in drawn[name].ravel()
         ]
         sizes.append(size)
     rows = study.tracks.rows[study.tracks.rows["excluded"] == ""]

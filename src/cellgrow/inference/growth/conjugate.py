@@ -45,7 +45,7 @@ class LeastSquares:
 
 
 class Conjugate:
-    """A fit and a normal prior. S, the estimate's covariance about the prior's mean, is prior + variance × fit."""
+    """The estimate's covariance about the prior's mean is S = prior + variance × fit's."""
 
     def __init__(self, fit: LeastSquares, mean: Pair, prior: Symmetric) -> None:
         self.fit, self.mean, self.prior = fit, mean, prior

@@ -14,8 +14,8 @@ from cellgrow.models.growth.model import Draws, Model
 from cellgrow.models.parameters import HYPERPARAMETERS
 
 _REAL, _POSITIVE, _INTERVAL = 1, 2, 3
-# In sds from the edge. Nearer than the first, a posterior and its reflection make one hump; beyond the second,
-# the reflection is never reached.
+# In sds from the edge. Nearer than the first, a posterior and its reflection make one hump; beyond the
+# second, the reflection is never reached.
 _ONE_HUMP, _CLEAR_OF_EDGE = 1.8, 4.5
 
 

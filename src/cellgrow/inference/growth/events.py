@@ -79,7 +79,9 @@ class EventBlock:
 
     def squares(self, x: Pair) -> np.ndarray:
         squares = self.compressed.squares(self._form, Curves(x.a, x.k, self.draws["gamma"]), self.events)
-        return np.maximum(squares, self.rounding, out=squares)  # the table's error must not make them negative
+        return np.maximum(
+            squares, self.rounding, out=squares
+        )  # the table's error must not make them negative
 
     def refit(self, point: Pair, covariance: Symmetric) -> LeastSquares:
         """Of the law linearised at a point of each draw's own."""

@@ -68,7 +68,7 @@ class Exact:
             extras = {name: variables[name] for name in unknown if not name.startswith("z_")}
             return Completed(draws, None, {}, extras=extras)
 
-        # The draws are exact. Only the log likelihood, with each event's own parameters integrated out, is not.
+        # The draws are exact. The log likelihood, with each event's own parameters integrated out, is not.
         for strictness in range(3):
             compressed = compress(self.series, self.model, draws, strictness)
             quadrature = Quadrature.accurate_for(compressed, draws, strictness)

@@ -100,7 +100,7 @@ class _Attempts:
             }
             failed, curable = effort.judge(written or {"lp": chains.stats["lp"]}, chains.stats)
 
-            # The lower levels are the costly part, so a run that must be repeated gets only a few draws of them.
+            # The lower levels are the costly part, so a run that must be repeated gets few draws of them.
             whole = attempt == MOST_RUNS or not curable
             step = 1 if whole else max(effort.chains * effort.draws // PILOT_DRAWS, 1)
             done = route.complete(

@@ -47,7 +47,7 @@ class Integrated:
         self.data: dict[str, Any] = coordinates | self.surrogate.for_stan(order)
 
     def first_effort(self, effort: Effort) -> Effort:
-        """NUTS costs little here, so it takes small steps, and is thinned to draws that are near independent."""
+        """NUTS costs little here, so it takes small steps, and is thinned to nearly independent draws."""
         return replace(
             effort, thin=min(max(_NUTS_DRAWS // (effort.chains * effort.draws), 1), 6), adapt_delta=0.9
         )

@@ -20,8 +20,9 @@ def independence_metropolis(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Independence Metropolis-Hastings (Tierney 1994), for each unit until few of its draws are unmoved.
 
-    `proposer(mask)` gives a function that proposes for those units: (values and then log weight, unit, draw).
-    `first` is such a proposal, if one is at hand. Returns the last states, and which of them never left their first proposal.
+    `proposer(mask)` gives a function that proposes for those units: (values and then log weight, unit,
+    draw). `first` is such a proposal, if one is at hand.
+    Returns the last states, and which of them never left their first proposal.
     """
     active = np.ones(n_units, bool)
     propose = proposer(active)

@@ -80,7 +80,10 @@ def _laplace(series: Series, model: Model, rng: np.random.Generator) -> _Laplace
         compressed = replace(compressed, reference=_better_reference(quadrature, mode))
         if covered and settled and compressed.table.accurate:
             break
-        if not (covered and compressed.table.accurate) or abs(compressed.reference.gamma - anchor.gamma) > 0.3:
+        if (
+            not (covered and compressed.table.accurate)
+            or abs(compressed.reference.gamma - anchor.gamma) > 0.3
+        ):
             anchor, window = compressed.reference, window_around(series, model, plausible, margin=1.0)
             if not covered:  # the table's edge may have stopped the search
                 window = np.clip(window + _WINDOW_STEP * np.array([-1, 1]), whole[:, :1], whole[:, 1:])
@@ -90,7 +93,7 @@ def _laplace(series: Series, model: Model, rng: np.random.Generator) -> _Laplace
 
 
 def _better_reference(quadrature: Quadrature, mode: np.ndarray) -> Curves:
-    """A Gauss-Newton step toward the events' modes, held to where the linearised law still means something."""
+    """A Gauss-Newton step toward the events' modes, held to where the linearised law still holds."""
     series, model, old = (
         quadrature.compressed.series,
         quadrature.compressed.model,

@@ -60,7 +60,7 @@ def resample(
     moves: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Importance resampling from the normal approximation, then Metropolis moves (Gilks and Berzuini 2001)."""
+    """Importance resampling from a normal approximation, then Metropolis moves (Gilks and Berzuini 2001)."""
     points = normal_draws(centre, 1.1 * root, 2 * count, rng)
     density = log_density(points)
     log_ratio = density + 0.5 * (np.linalg.solve(1.1 * root, points - centre[:, None]) ** 2).sum(0)
@@ -78,7 +78,7 @@ def random_walk(
     moves: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """The points after some Metropolis moves each, given their log densities and a rough root of the covariance."""
+    """The points after some Metropolis moves, given their log densities and a root of their covariance."""
     step = 2.4 / np.sqrt(len(points)) * root
     for _ in range(moves):
         proposed = points + step @ rng.standard_normal(points.shape)

@@ -13,7 +13,7 @@ import numpy as np
 from cellgrow.inference.growth.coordinates import inflated
 from cellgrow.inference.growth.marginal import marginal_log_likelihood
 from cellgrow.inference.growth.quadrature import Quadrature
-from cellgrow.inference.growth.search import random_walk
+from cellgrow.inference.growth.search import Density, random_walk
 from cellgrow.inference.growth.working import (
     from_unbounded,
     log_posterior,
@@ -79,7 +79,7 @@ class Surrogate:
         values: np.ndarray,
         weight: np.ndarray,
     ) -> "Surrogate":
-        """By weighted ridge regression; and again for the higher terms, once the quadratic is made concave."""
+        """By weighted ridge regression; and again for the higher terms, once the quadratic is concave."""
         x, n = standardiser(working), len(working)
         left, right = np.triu_indices(n)
         quadratic, higher = np.vstack([x, x[left] * x[right]]), _terms(x, powers)
@@ -126,7 +126,7 @@ class Surrogate:
 def fit_surrogate(
     quadrature: Quadrature, pilot: Draws, rng: np.random.Generator, strictness: int = 0
 ) -> Surrogate:
-    """Fitted about the pilot draws, then tried where it puts the posterior itself, and refitted with those points."""
+    """Fitted about the pilot draws, tried where it puts the posterior, and refitted with those points."""
     model, few = quadrature.compressed.model, quadrature.compressed.series.n_events <= _FEW_EVENTS
     typical = to_working(model, pilot)
     standardiser = Standardiser.over(
@@ -150,10 +150,8 @@ def fit_surrogate(
     root = np.linalg.cholesky(np.cov(points) + 1e-12 * np.eye(len(points)))
     surrogate = refit()
     for _ in range(_MOST_ROUNDS):
-        density = log_posterior(model, surrogate)
-        points = random_walk(
-            lambda x, f=density: _TEMPERING * f(x), points, _TEMPERING * density(points), root, _MOVES, rng
-        )  # type: ignore[misc]
+        density = _tempered(log_posterior(model, surrogate))
+        points = random_walk(density, points, density(points), root, _MOVES, rng)
         tried = from_unbounded(model, points)[0]
         true, guessed = marginal_log_likelihood(quadrature, tried) - level, surrogate(tried)
         working, values, predicted = (
@@ -165,6 +163,10 @@ def fit_surrogate(
         if np.std(true - guessed) < _GOOD_ENOUGH:
             break
     return surrogate
+
+
+def _tempered(log_density: Density) -> Density:
+    return lambda points: _TEMPERING * log_density(points)
 
 
 def _term_powers(n_variables: int, rich: bool) -> np.ndarray:

@@ -1,3 +1,0 @@
-from cellgrow.reporting.priors import prior, shrinkage
-
-__all__ = ["prior", "shrinkage"]

@@ -56,6 +56,11 @@ def test_init_names_the_format_and_lists_the_other_sizes(tmp_path):
         by_path(tmp_path / "CellStats.csv", format="momma")
 
 
+def test_a_plain_table_needs_its_columns_named():
+    with pytest.raises(InputError, match="time is missing"):
+        by_path(CHAINS)
+
+
 def test_a_config_that_names_its_own_columns_is_read_by_them(tmp_path):
     tracks = load(writers.btrack(COLONY, tmp_path), time="t", size="area", cell="ID")
     assert (tracks.events.mother == -1).all() and "btrack" in tracks.notes[0]

@@ -10,14 +10,16 @@ _DAUGHTERS = ("id_d1", "id_d2")
 
 
 def recognises(sheet: Sheet) -> bool:
-    return sheet.has("id_cell", "id_par", "frames") or sheet.has("id", "mother", "frames")
+    by_cycle = sheet.has("id_cell", "id_par") and bool(sheet.present("frames", "frame"))
+    return by_cycle or sheet.has("id", "mother", "frames")
 
 
 def read(sheet: Sheet, request: Request) -> Tracked:
     # In DeLTA's own numbering a mother keeps her id through a division, which cutting allows for.
     track, parent = ("id_cell", "id_par") if sheet.has("id_cell") else ("id", "mother")
+    frame = [*sheet.present("frames", "frame"), "frames"][0]
     movie = sheet.present("movie_name", "position", "roi", "chamber")
-    keys: Keys = {"time": ["frames"], "track": [track], "parent": [parent]}
+    keys: Keys = {"time": [frame], "track": [track], "parent": [parent]}
     if sheet.has(*_DAUGHTERS):  # some daughters do not name the mother who names them
         table = sheet.take(labels=[*movie, track, parent, *_DAUGHTERS])
         named = table.melt([*movie, track], list(_DAUGHTERS), value_name="daughter").dropna()
@@ -32,7 +34,7 @@ def read(sheet: Sheet, request: Request) -> Tracked:
         keys["divided"] = ["divided"]
     if movie:
         keys["cell"] = list(movie)
-    return Tracked(sheet.with_units({"frames": FRAME}), keys, size_columns(sheet, "length", "area"))
+    return Tracked(sheet.with_units({frame: FRAME}), keys, size_columns(sheet, "length", "area"))
 
 
 FORMAT = Format("delta", "DeLTA", recognises, read)

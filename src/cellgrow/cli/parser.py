@@ -3,7 +3,7 @@
 import argparse
 
 from cellgrow import __version__
-from cellgrow.cli import answers, design, fitting, pages, tables
+from cellgrow.cli import answers, design, fitting, pages, rates, tables
 
 
 def parser() -> argparse.ArgumentParser:
@@ -15,6 +15,6 @@ def parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action="version", version=f"cellgrow {__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (tables, fitting, answers, pages, design):
+    for module in (tables, fitting, answers, rates, pages, design):
         module.declare(commands)
     return top

@@ -1,15 +1,23 @@
 """The convergence gate, from a result alone."""
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from cellgrow.errors import InputError
 from cellgrow.inference.convergence import Check, Place, assess
-from cellgrow.results.reader import result_name
+from cellgrow.inference.rates.checks import MAX_ERROR, assess_rates
+from cellgrow.results import rates
+from cellgrow.results.reader import provenance, result_name
 from cellgrow.results.store import Result, open_result
 
 _STATS_NEEDED = ("diverging", "energy", "reached_max_treedepth")
+_RATE_MODEL = "rate model: "
 _ADVICE = {
+    "surrogate": "The fast route erred by more than its bound, so the draws may be biased. Try another "
+    'seed under [sampler]; or set events = "exact" there and rates = true under [growth], which is slow.',
     "chains": "Chains can be checked only against each other. Set chains = 4 under [sampler].",
     "nan": "These never moved, are not finite, or have under four draws. Fit again; if it recurs, look at "
     "their data with `cellgrow check`.",
@@ -37,18 +45,47 @@ def convergence(result: Result) -> pd.DataFrame:
     if missing:
         raise InputError(f"{name} has no {', '.join(missing)}.", "Fit it again with `cellgrow sample`.")
 
-    return pd.DataFrame(
-        {
-            "result": name,
-            "check": check.name,
-            "value": float(check.value),
-            "limit": float(check.limit),
-            "passed": check.passed,
-            "worst": _worst(check, posterior),
-            "advice": "" if check.passed else _ADVICE[check.shortfall],
-        }
-        for check in assess(_variables(posterior), _variables(stats))
-    )
+    posterior = _without_absent(posterior)
+    rows = [
+        _row(check, _worst(check, posterior)) for check in assess(_variables(posterior), _variables(stats))
+    ]
+    if rates.has_rates(tree):
+        rows += [row | {"check": _RATE_MODEL + row["check"]} for row in _rate_rows(tree)]
+    return pd.DataFrame({"result": name} | row for row in rows)
+
+
+def _row(check: Check, worst: str) -> dict[str, Any]:
+    return {
+        "check": check.name,
+        "value": float(check.value),
+        "limit": float(check.limit),
+        "passed": check.passed,
+        "worst": worst,
+        "advice": "" if check.passed else _ADVICE[check.shortfall],
+    }
+
+
+def _rate_rows(tree: xr.DataTree) -> list[dict[str, Any]]:
+    posterior = _without_absent(tree[rates.POSTERIOR].to_dataset())
+    stats = _without_absent(tree[rates.STATS].to_dataset()) if rates.STATS in tree.children else xr.Dataset()
+    rows = [
+        _row(check, _worst(check, posterior))
+        for check in assess_rates(_variables(posterior), _variables(stats))
+    ]
+    errors = {name: runs[-1].surrogate_error or 0.0 for name, runs in provenance(tree).rate_runs.items()}
+    worst = max(errors, key=errors.__getitem__)
+    check = Check("approximation error", "surrogate", errors[worst], MAX_ERROR, errors[worst] <= MAX_ERROR)
+    return [*rows, _row(check, worst if len(errors) > 1 else "")]
+
+
+def _without_absent(group: xr.Dataset) -> xr.Dataset:
+    """A parameter that some conditions lack is stored there as a constant, which is no stuck chain."""
+    group = group.copy()
+    for name, values in list(group.items()):
+        if "absent" in values.attrs:
+            present = values.drop_isel(condition=np.atleast_1d(values.attrs["absent"]))
+            group[name] = present.rename(condition=f"condition of {name}")
+    return group
 
 
 def _variables(group: xr.Dataset) -> dict[str, xr.Variable]:

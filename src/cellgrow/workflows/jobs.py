@@ -23,12 +23,14 @@ from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort, ended_well
 from cellgrow.inference.growth.fit import first_program, routes
 from cellgrow.inference.programs import PlainProgram, program_for
+from cellgrow.inference.rates.quantities import Rates
 from cellgrow.lineages import Eggs, Tracks, load_eggs, load_tracks
 from cellgrow.models.egg import EggModel, specify_eggs
 from cellgrow.models.growth.specify import GrowthSpec, specify
 from cellgrow.results.egg import egg_groups, egg_prior_groups
 from cellgrow.results.growth import event_dtype, growth_groups, growth_prior_groups
 from cellgrow.results.provenance import Provenance
+from cellgrow.results.rates import rate_groups
 from cellgrow.results.store import FORMAT_VERSION
 
 MOST_EVENTS = 250_000
@@ -140,8 +142,8 @@ def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str]
     return [Job(config, tracks, specify(config, tracks, law), program_for(config, law)) for law in laws]
 
 
-def result_of(job: Job, fits: list[Any], seconds: float) -> xr.DataTree:
-    """The complete result, from the fit of the eggs or those of the conditions."""
+def result_of(job: Job, fits: list[Any], rates: dict[str, Rates], seconds: float) -> xr.DataTree:
+    """The complete result, from the fit of the eggs or those of the conditions and their rate models."""
     rng = job.generator()
     if isinstance(job.model, GrowthSpec):
         groups, runs = (
@@ -151,10 +153,15 @@ def result_of(job: Job, fits: list[Any], seconds: float) -> xr.DataTree:
     else:
         assert isinstance(job.data, Eggs)
         groups, runs = egg_groups(job.model, job.data, fits[0], job.plain, rng), {"all": fits[0].runs}
+    if rates:
+        assert isinstance(job.data, Tracks)
+        groups |= rate_groups(job.data, rates)
+    rate_runs = {name: fit.runs for name, fit in rates.items()}
     tree = _tree(
         job,
         groups,
         runs=runs,
+        rate_runs=rate_runs,
         cmdstan=cmdstan_version(),
         seconds=round(seconds, 2),
         program=job.plain.program.text if job.plain.edited else "",
@@ -162,7 +169,7 @@ def result_of(job: Job, fits: list[Any], seconds: float) -> xr.DataTree:
     tree.attrs["fingerprint"] = job.fingerprint
     if job.plain.edited:
         tree.attrs["program"] = job.plain.file_name
-    tree.attrs["converged"] = int(ended_well(runs.values()))
+    tree.attrs["converged"] = int(ended_well([*runs.values(), *rate_runs.values()]))
     return tree
 
 

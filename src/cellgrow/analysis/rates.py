@@ -1,0 +1,199 @@
+"""The `rates` verb: the rate model's answers, by condition, age, size, time, cycle or frame."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cellgrow.analysis.rate_curves import curve_rows
+from cellgrow.analysis.rate_features import Law, law_of
+from cellgrow.analysis.rate_words import law_clause, rate_sentences
+from cellgrow.analysis.replicates import interval, pool
+from cellgrow.config import nearest_names
+from cellgrow.errors import InputError
+from cellgrow.files import replacing
+from cellgrow.results.findings import Findings
+from cellgrow.results.rates import has_rates, read_rates, stored_draws
+from cellgrow.results.reader import (
+    FittedCondition,
+    about,
+    any_law,
+    cautions,
+    design,
+    fitted_conditions,
+    one_result,
+    result_name,
+)
+from cellgrow.results.spreadsheet import as_csv
+from cellgrow.results.store import Result
+
+__all__ = ["cycle_rates", "frame_rates", "has_rates", "rate_draws", "rate_sentences", "rates"]
+
+BY = ("condition", "age", "size", "time", "cycle", "frame")
+_SDS = 1.96
+# The quantities that vary between replicates by factors, and their units.
+_POSITIVE = {
+    "mean rate": "1/{time}",
+    "speed": "{size}/{time}",
+    "rate cv": "",
+    "lineage cv": "",
+    "fluctuation cv": "",
+    "memory": "{time}",
+    "white error": "",
+    "slow error": "",
+}
+
+
+def rates(
+    result: Result | Iterable[Result], by: str = "condition", out: str | os.PathLike[str] | None = None
+) -> Findings:
+    """Growth rates from the rate model, which assumes no law of growth.
+
+    Parameters
+    ----------
+    result : path, result, or what `sample` returns
+        Every law's result holds the same rate model.
+    by : {"condition", "age", "size", "time", "cycle", "frame"}
+        One row for each quantity of each condition, for each point of a curve, or for each cycle or frame.
+    out : path, optional
+        A CSV file to write the rows to.
+
+    Returns
+    -------
+    Findings
+        `condition`, `estimate`, and its 95% interval `low` to `high`; rates are relative, per unit of time.
+        Further columns are `quantity` and `unit`; or `age`, `size` or `time`; or `cell` and `event`, with
+        `time` and `size` for frames. By condition, `attrs["sentences"]` has each condition's findings.
+
+    Examples
+    --------
+    >>> fits = cellgrow.sample("mine.toml")
+    >>> cellgrow.rates(fits, by="age").plot("age", "estimate")
+    """
+    if by not in BY:
+        raise InputError(f"Rates cannot be given by {by!r}.", nearest_names(by, BY))
+    tree = one_result(any_law(result), growth_only="growth rates")
+    if not has_rates(tree):
+        raise InputError(
+            f"{result_name(tree)} was fitted without the rate model.",
+            "Set rates = true under [growth], and fit it again with `cellgrow sample`.",
+        )
+    units, notes, more = fitted_conditions(tree), cautions(tree), {}
+    if by == "condition":
+        rows, more = _quantities(tree, units), {"sentences": _sentences(tree, units)}
+        count = len(more["sentences"])
+        notes += [about(name, count, each) for name, own in more["sentences"].items() for each in own]
+        notes += _covariate_notes(tree, rows)
+    elif by in ("cycle", "frame"):
+        rows = _by_cycle_or_frame(tree, units, by)
+    else:
+        rows = curve_rows(tree, units, by)
+        if rows.empty:
+            notes.append(f"These data have too few frames to show how the rate depends on {by}.")
+    if out is not None:
+        with replacing(Path(out)) as partial:
+            partial.write_text(as_csv(rows), encoding="utf-8")
+        notes.append(f"Written to {out}.")
+    return Findings.of(rows, notes, **more)
+
+
+def rate_draws(condition: FittedCondition) -> dict[str, np.ndarray]:
+    """Draws of each quantity that the design shows in one unit; none if there is no rate model."""
+    return named_draws(*stored_draws(condition))
+
+
+def named_draws(stored: dict[str, np.ndarray], effects: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    if not stored:
+        return {}
+    mean = np.abs(stored["mean_rate"])
+    names = {
+        "mean rate": "mean_rate",
+        "speed": "speed",
+        "rate cv": "rate_sd",
+        "lineage cv": "lineage_sd",
+        "inheritance": "inheritance",
+        "exponent": "exponent",
+        "fluctuation cv": "fluctuation_sd",
+        "memory": "memory",
+        "white error": "white_error",
+        "slow error": "slow_error",
+    }
+    draws = {name: stored[key] for name, key in names.items() if key in stored}
+    return {name: x / mean if name.endswith(" cv") else x for name, x in draws.items()} | effects
+
+
+def cycle_rates(condition: FittedCondition) -> pd.DataFrame:
+    """Each event's mean rate from its first frame to its last: estimate, low and high."""
+    return _with_limits(*read_rates(condition).cycle_rate)
+
+
+def frame_rates(condition: FittedCondition) -> pd.DataFrame:
+    """The instantaneous rate at each frame: estimate, low and high."""
+    return _with_limits(*read_rates(condition).frame_rate)
+
+
+def _with_limits(mean: np.ndarray, sd: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"estimate": mean, "low": mean - _SDS * sd, "high": mean + _SDS * sd})
+
+
+def _by_cycle_or_frame(tree: xr.DataTree, units: list[FittedCondition], by: str) -> pd.DataFrame:
+    constant = {name: values.values for name, values in tree["constant_data"].variables.items()}
+    labels = pd.DataFrame(
+        {
+            "condition": constant["condition"][constant["event_condition"]],
+            "cell": constant["cell"][constant["event_cell"]],
+            "event": constant["event"],
+        }
+    )
+    if by == "frame":
+        labels = labels.iloc[constant["obs_event"]].reset_index(drop=True)
+        labels = labels.assign(time=constant["time"], size=tree["observed_data"].dataset["size"].values)
+    estimates = pd.concat(map(cycle_rates if by == "cycle" else frame_rates, units), ignore_index=True)
+    return pd.concat([labels, estimates], axis=1)
+
+
+def _quantities(tree: xr.DataTree, units: list[FittedCondition]) -> pd.DataFrame:
+    layout, draws = design(tree), {unit.name: rate_draws(unit) for unit in units}
+    scales = {name: tree.attrs[f"{name}_unit"] or name for name in ("time", "size")}
+    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in layout.conditions}
+    for quantity in dict.fromkeys(name for own in draws.values() for name in own):
+        having = {label: own[quantity] for label, own in draws.items() if quantity in own}
+        unit = _POSITIVE.get(quantity, "").format(**scales)
+        for name, pooled in pool(layout, having, positive=quantity in _POSITIVE).draws.items():
+            rows[name].append({"condition": name, "quantity": quantity, **interval(pooled), "unit": unit})
+    return pd.DataFrame([row for own in rows.values() for row in own])
+
+
+def _sentences(tree: xr.DataTree, units: list[FittedCondition]) -> dict[str, list[str]]:
+    """With replicates: the law of their pooled exponent, and then each replicate's own findings."""
+    layout, by_label = design(tree), {unit.name: unit for unit in units}
+    exponents = {unit.name: own["exponent"] for unit in units if "exponent" in (own := rate_draws(unit))}
+    pooled, sentences = pool(layout, exponents, positive=False).draws, {}
+    for name in layout.conditions:
+        own = layout.of(name)
+        if len(own) == 1:
+            sentences[name] = rate_sentences(by_label[own[0].label])
+            continue
+        sentences[name] = [
+            f"In {unit.replicate}: {each}" for unit in own for each in rate_sentences(by_label[unit.label])
+        ]
+        if name in pooled:
+            law = law_of(pooled[name])
+            holds = sum(law_of(exponents[unit.label]) is law for unit in own if unit.label in exponents)
+            count = "" if law is Law.UNDECIDED else f"; this holds in {holds} of {len(own)} replicates"
+            sentences[name].insert(0, f"{law_clause(pooled[name], 'through the body of the cycle')}{count}.")
+    return sentences
+
+
+def _covariate_notes(tree: xr.DataTree, rows: pd.DataFrame) -> list[str]:
+    if not rows["quantity"].str.startswith("effect of ").any():
+        return []
+    return [
+        "An effect is the change in rate, as a share of the mean rate, for one unit of its covariate with "
+        "the others held fixed. Where an effect between families is listed, the plain one is that between "
+        "sisters."
+    ]

@@ -1,0 +1,1 @@
+"""How the rate model is fitted. docs/rates.md gives the method."""

@@ -1,0 +1,156 @@
+"""A cheap stand-in for the marginal likelihood, fitted to exact values of it.
+
+A Gaussian log likelihood is a sum of terms -a log(v) - b / v, where v is the variance of one contrast of the
+data; for a stationary series the contrasts are its frequencies (Whittle 1953, Ark. Mat. 2:423). Here each
+v is that of a "probe": the spectra of all the model's parts at one frequency, in some proportions. Of many
+random probes, non-negative least squares picks those that reproduce the exact values. Such a sum
+follows the likelihood's curved ridges, which a polynomial would not, and falls away beyond them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from cellgrow.models.rates.model import RateModel
+from cellgrow.models.rates.parameters import NAMES, Hyperparameters
+
+_PEAKS = np.array([1 / 3, 3])  # each term peaks within this factor of its variance at the best point
+_AT_ONCE = 500  # points, so that the work stays in the processor's cache
+_UPPER = [NAMES.index(name) for name in ("lineage_sd", "profile_sd", "trend_sd")]
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Arrays over probes. Frequencies are angular, and variances are those of a rate."""
+
+    interval: float
+    frequency: np.ndarray  # per time, for the fluctuation
+    error_frequency: np.ndarray  # per frame, for the errors
+    family_frequency: np.ndarray  # per generation, for the cycle effects
+    weights: np.ndarray  # (part, probe): white, slow, fluctuation, cycle, lineage, profile, trend, constant
+    contrasts: np.ndarray  # roughly how many of its kind the data hold
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        return [self.frequency, self.error_frequency, self.family_frequency, self.weights, self.contrasts]
+
+    def take(self, which: np.ndarray | slice) -> "Probes":
+        return Probes(self.interval, *(each[..., which] for each in self.arrays))
+
+    def plus(self, other: "Probes") -> "Probes":
+        return Probes(self.interval, *map(np.hstack, zip(self.arrays, other.arrays, strict=True)))
+
+    def varied(self, rng: np.random.Generator) -> "Probes":
+        """Each a little different, or a good deal."""
+        step = np.exp(rng.uniform(np.log(0.05), 0, len(self.frequency)))
+        return Probes(
+            self.interval,
+            *(each * np.exp(step * rng.normal(size=each.shape)) for each in self.arrays[:-1]),
+            self.contrasts,
+        )
+
+    def variances(self, logs: np.ndarray) -> np.ndarray:
+        """As (point, probe)."""
+        hyper = Hyperparameters.from_logs(logs[:, None, :])
+        _, slow, fluctuation, cycle = self.weights[:4]
+
+        def autoregression(sd: np.ndarray, correlation: np.ndarray, cosine: np.ndarray) -> np.ndarray:
+            return sd**2 * (1 - correlation**2) / (1 + correlation**2 - 2 * correlation * cosine)
+
+        flat = np.hstack([hyper.white_error, hyper.lineage_sd, hyper.profile_sd, hyper.trend_sd]) ** 2
+        total = flat @ self.weights[[0, 4, 5, 6]] + self.weights[7]
+        decay = np.exp(-self.interval / hyper.error_memory)
+        total += slow * autoregression(hyper.slow_error, decay, np.cos(self.error_frequency))
+        total += (
+            fluctuation
+            * (2 * hyper.fluctuation_sd**2 / hyper.memory)
+            / (hyper.memory**-2 + self.frequency**2)
+        )
+        total += cycle * autoregression(
+            hyper.cycle_sd, hyper.cycle_correlation, np.cos(self.family_frequency)
+        )
+        return total
+
+
+def random_probes(model: RateModel, rng: np.random.Generator, count: int = 80) -> Probes:
+    """Three kinds: contrasts within cycles, between cycles, and between lineages, ages or times."""
+    interval, cycle = model.interval, model.typical_duration
+    frames = cycle / interval + 1
+
+    def log_uniform(low: float, high: float) -> np.ndarray:
+        return np.exp(rng.uniform(np.log(low), np.log(high), count))
+
+    kind = rng.choice(5, count, p=[0.3, 0.25, 0.15, 0.15, 0.15])
+    within, between, lineages, ages, times = (kind == each for each in range(5))
+    family_frequency = np.where(between, rng.uniform(0, np.pi, count), log_uniform(0.05, 2))
+    frequency = np.where(
+        within | ages, log_uniform(2 / (frames * interval), np.pi / interval), family_frequency / cycle
+    )
+    frequency = np.where(times & (rng.random(count) < 0.3), log_uniform(1, 12) / cycle, frequency)
+    # Each cycle's errors and birth size are its own, so no contrast is slower than one cycle in them.
+    error_frequency = np.minimum(np.hypot(frequency * interval, log_uniform(1, 4) / frames), np.pi)
+    error = (2 - 2 * np.cos(error_frequency)) / interval
+    cycle_share = np.where(
+        frequency * cycle < np.pi, 1, log_uniform(1e-3, 1) * (np.pi / (frequency * cycle)) ** 2
+    )
+    cycle_share *= ~(within | ages) | (rng.random(count) < 0.4)
+    most = model.n_cycles * cycle
+    weights = np.array(
+        [
+            error,
+            error,
+            np.ones(count),
+            cycle * cycle_share,
+            lineages * log_uniform(cycle, 3 * most / max(model.n_lineages, 1)),
+            ages * most * log_uniform(0.2, 2) / (frequency * cycle + 1) ** 2,
+            (times | (lineages & (rng.random(count) < 0.3))) * most * log_uniform(3e-5, 0.3),
+            (rng.random(count) < 0.1) * most * model.rate_scale**2 * log_uniform(1e-4, 1),
+        ]
+    )
+    weights[4:7] *= model.active[_UPPER, None]
+    counts = [len(model.time), model.n_cycles, model.n_lineages, model.profile.count, model.trend.count]
+    contrasts = np.where(weights[-1] > 0, 1, np.maximum(counts, 1)[kind])
+    return Probes(interval, frequency, error_frequency, family_frequency, weights, contrasts)
+
+
+@dataclass(frozen=True)
+class Emulator:
+    probes: Probes  # scaled to variance 1 at the best point; the most influential first
+    on_log: np.ndarray
+    on_inverse: np.ndarray
+
+    @classmethod
+    def flat(cls, probes: Probes) -> "Emulator":
+        return cls(probes, np.zeros_like(probes.frequency), np.zeros_like(probes.frequency))
+
+    def log_likelihood(self, logs: np.ndarray) -> np.ndarray:
+        """Up to a constant."""
+        values = np.empty(len(logs))
+        for start in range(0, len(logs), _AT_ONCE):
+            variances = self.probes.variances(logs[start : start + _AT_ONCE])
+            values[start : start + _AT_ONCE] = (
+                -np.log(variances) @ self.on_log - (1 / variances) @ self.on_inverse
+            )
+        return values
+
+
+def fit_emulator(probes: Probes, logs: np.ndarray, exact: np.ndarray, trust: np.ndarray) -> Emulator:
+    """`trust` is 1 / the error that can be put up with at each point."""
+    at_best = probes.variances(logs[[np.argmax(trust)]])
+    probes = replace(probes, weights=probes.weights / at_best)
+    variances = probes.variances(logs)
+    table = np.column_stack([*(-np.log(variances) - peak / variances for peak in _PEAKS), exact])
+    table = trust[:, None] * (table - np.average(table, axis=0, weights=trust**2))
+    # A probe cannot stand for many more contrasts than there are. Unchecked, it could raise a false peak.
+    restraint = 1 / np.tile(probes.contrasts, len(_PEAKS))
+    gram = table.T @ table
+    norms = np.sqrt(gram.diagonal()[:-1] + restraint**2)
+    scaled = (gram[:-1, :-1] + np.diag(restraint**2)) / np.outer(norms, norms)
+    root = np.linalg.cholesky(scaled + 1e-11 * np.eye(len(norms)))
+    target = solve_triangular(root, gram[:-1, -1] / norms, lower=True)
+    influence = nnls(root.T, target, maxiter=100 * len(norms))[0].reshape(len(_PEAKS), -1)
+    amounts = influence / norms.reshape(influence.shape)
+    used = np.argsort(-influence.sum(axis=0))[: np.count_nonzero(influence.any(axis=0))]
+    return Emulator(probes.take(used), amounts.sum(axis=0)[used], (_PEAKS @ amounts)[used])

@@ -1,0 +1,118 @@
+"""Finding the hyperparameters' posterior: exact values where it seems to lie, an emulator, and again."""
+
+import numpy as np
+
+from cellgrow.inference.rates.emulator import Emulator, fit_emulator, random_probes
+from cellgrow.inference.rates.marginal import Marginal
+from cellgrow.inference.rates.mixture import Mixture, adapted, resampled
+from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
+
+# For the sd of the emulator's error, at points that are spread wider than the posterior.
+_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.2
+_WIDER = 0.7  # the power of the posterior from which they are drawn
+_MOST_ROUNDS = 25
+_MARGIN, _WALL = 1.0, 100
+_GENERATIONS = 2
+_VARIANTS = 4  # exact values from each pass through the frames
+_NEAR = 10  # in log density; the posterior lies within this of its peak
+_GOOD_EFFICIENCY = 0.3
+_MOST_COMPONENTS = 32
+
+
+class Search:
+    """It works in the coordinates z in which the prior is standard normal."""
+
+    def __init__(self, marginal: Marginal, rng: np.random.Generator) -> None:
+        self.marginal, self.model, self.rng = marginal, marginal.model, rng
+        self.mixture, self.efficiency = Mixture.standard(len(NAMES)), 0.0
+        self.logs, self.exact = np.zeros((0, len(NAMES))), np.zeros(0)
+        # Passes through the frames in a round: more where they cost less than fitting the emulator does.
+        self.passes = int(np.clip(200_000 // len(self.model.time), 8, 32))
+        self.emulator = Emulator.flat(random_probes(self.model, rng))
+        self._learn(self.mixture.draw(self.passes * _VARIANTS, rng), rescale=1.0)
+
+    def log_posterior(self, z: np.ndarray) -> np.ndarray:
+        """The emulator's, walled off well beyond all exact values, where it could rise falsely."""
+        beyond = np.maximum(np.maximum(self._least - z, z - self._most), 0)
+        log_likelihood = self.emulator.log_likelihood(self.model.priors.from_standard(z))
+        return log_likelihood - (0.5 * z**2 + _WALL * beyond**2).sum(axis=1)
+
+    def run(self, error: float = np.inf) -> None:
+        """Until the emulator has predicted new values well, and promises no peak that they did not show."""
+        for _ in range(_MOST_ROUNDS):
+            if error > _ROUGHLY_RIGHT:
+                self._start_again()
+            else:
+                self._shape(patience=12 if error < _RIGHT else 3)
+            z = resampled(self.mixture.widened(1.2), self._wider, self.passes * _VARIANTS, self.rng)
+            seen = self.log_posterior(
+                self.model.priors.to_standard(self.logs[np.argsort(self._density)[-20:]])
+            )
+            if error < _RIGHT and self.log_posterior(z).max() < seen.max() + _NEAR / 2:
+                return
+            error = self._learn(z)
+        self._shape(patience=12)
+
+    def add(self, logs: np.ndarray, exact: np.ndarray) -> None:
+        """Refit the emulator with these exact values too."""
+        self.logs, self.exact = np.vstack([self.logs, logs]), np.append(self.exact, exact)
+        self._density = self.exact + self.model.priors.log_density(self.logs)
+        z = self.model.priors.to_standard(self.logs)
+        self._least, self._most = z.min(axis=0) - _MARGIN, z.max(axis=0) + _MARGIN
+        trust = 1 / (1 + ((self._density.max() - self._density) / _NEAR) ** 1.5)
+        for _ in range(_GENERATIONS):
+            # The probes that were of most use stay, beside variants of them and some that are new.
+            useful, new = self.emulator.probes.take(slice(80)), random_probes(self.model, self.rng, 40)
+            probes = useful.plus(useful.take(slice(50)).varied(self.rng)).plus(new)
+            self.emulator = fit_emulator(probes, self.logs, self.exact, trust)
+
+    def _wider(self, z: np.ndarray) -> np.ndarray:
+        return _WIDER * self.log_posterior(z)
+
+    def _learn(self, z: np.ndarray, rescale: float = 0.0) -> float:
+        """Add exact values near these points, and say how wrong the emulator was there.
+
+        One pass through the frames serves any upper sds, and any common factor on the others.
+        """
+        model = self.model
+        logs = model.priors.from_standard(self.rng.permutation(z)).reshape(-1, _VARIANTS, len(NAMES))
+        logs[:, 1:, ~IS_UPPER] = logs[:, :1, ~IS_UPPER]
+        n_steps = len(model.time) - model.n_cycles
+        log_factors = max(rescale, min(1 / np.sqrt(n_steps), 0.5)) * self.rng.normal(size=logs.shape[:2])
+        log_factors[:, 0] = 0
+        passes = zip(self.marginal.eliminate(logs[:, 0]), logs, np.exp(2 * log_factors), strict=True)
+        exact = np.concatenate(
+            [
+                eliminated.upper.log_likelihood(model, Hyperparameters.from_logs(variants), scales)
+                for eliminated, variants, scales in passes
+            ]
+        )
+        logs[..., IS_SD & ~IS_UPPER] += log_factors[..., None]
+        logs = logs.reshape(-1, len(NAMES))
+        error = float(np.std(exact - self.emulator.log_likelihood(logs)))
+        self.add(logs, exact)
+        return error
+
+    def _start_again(self) -> None:
+        """Move one component from the best exact values to the emulator's posterior, however far that is."""
+        z = self.model.priors.to_standard(self.logs[np.argsort(self._density)[-5 * _VARIANTS :]])
+        spread = np.cov(z.T) + np.diag(0.2 * z.var(axis=0) + 1e-6)
+        self.mixture, best = Mixture(np.ones(1), z[-1:], np.linalg.cholesky(spread)[None]), 0.0
+        for _ in range(30):
+            self.mixture, reached = adapted(self.mixture, self.log_posterior, 500, self.rng)
+            if reached > 0.1 or 0.02 < reached < best:
+                break
+            best = max(best, reached)
+
+    def _shape(self, patience: int) -> None:
+        """Fit the mixture closely, with as many components as that takes."""
+        for step in range(patience):
+            components = len(self.mixture.shares)
+            if components < 4 or (step % 3 == 0 and step and components < _MOST_COMPONENTS):
+                self.mixture = self.mixture.split(self.rng)
+            count = 2000 + 250 * len(self.mixture.shares)
+            self.mixture, self.efficiency = adapted(
+                self.mixture, self.log_posterior, count, self.rng, refits=2
+            )
+            if self.efficiency > _GOOD_EFFICIENCY and components >= 4:
+                break

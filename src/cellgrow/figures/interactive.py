@@ -27,7 +27,7 @@ def layout(view: View | Mapping[str, Any]) -> models.LayoutDOM:
     plots, controls = plots_and_controls(view)
     for plot in plots:
         plot.toolbar_location = "right"
-        plot.add_tools(models.ResetTool(), models.SaveTool())
+        plot.add_tools(models.ResetTool())
     cells = [*plots, *(models.Spacer(sizing_mode="stretch_width") for _ in range(-len(plots) % view.columns))]
     rows = [
         row(cells[start : start + view.columns], sizing_mode="stretch_width")

@@ -7,6 +7,7 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from cellgrow.diagnostics.residuals import relative_age, residuals_at
+from cellgrow.results.rates import has_rates
 from cellgrow.results.reader import FittedCondition, by_element, fitted_conditions, provenance
 
 MAX_CORRELATION = 0.1
@@ -121,6 +122,8 @@ def _trend(condition: FittedCondition, residual: np.ndarray) -> Row:
 
 def _on_shape(tree: xr.DataTree) -> str:
     """Where to learn the true shape: from what has been fitted already, if anything has."""
+    if has_rates(tree):
+        return "`cellgrow rates` tells the shape, and assumes no law."
     if "gamma" in tree["posterior"].dataset:
         return "Take gamma as a rough account of the shape."
     if "flexible" in provenance(tree).config["growth"]["laws"]:

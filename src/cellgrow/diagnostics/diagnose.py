@@ -11,7 +11,7 @@ from cellgrow.results.findings import Findings
 from cellgrow.results.reader import open_results, provenance, result_name
 from cellgrow.results.store import Result
 
-_APPROXIMATIONS = ("compression", "integration", "level", "unmoved")
+_APPROXIMATIONS = ("compression", "integration", "surrogate", "level", "unmoved")
 
 
 def diagnose(results: Result | Iterable[Result]) -> Findings:

@@ -118,6 +118,7 @@ def _track(
     if classes:
         rate = rows["rate"].to_numpy()[is_kept]
         middle = (rate[1:] + rate[:-1]) / 2
+        panel.line(*_strokes(time, size, joined & np.isnan(middle)), MEASURED, 1.2)
         for low, high, colour, name in classes:
             panel.line(
                 *_strokes(time, size, joined & (low <= middle) & (middle < high)), colour, 1.6, series=name

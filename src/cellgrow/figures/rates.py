@@ -11,7 +11,7 @@ from cellgrow.figures.style import nth_colour, nth_dash
 def _against(column: str) -> Tabulate:
     def tabulate(study: Study, choice: Choice) -> pd.DataFrame:
         table = pd.DataFrame(study.rates(column))
-        table = table[table["condition"].isin(choice.conditions + [study.labels[i] for i in choice.units])]
+        table = table[table["condition"].isin(choice.conditions)]
         table.attrs["units"] = dict.fromkeys(("estimate", "low", "high"), f"1/{study.time_unit}") | {
             "age": ""
         }

@@ -1,38 +1,81 @@
 """Figures of how the sampler behaved, and of calibration runs."""
 
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from cellgrow.errors import InputError
-from cellgrow.figures.chart import Labels, chart, chart_of, each_fit, groups, stacked
+from cellgrow.figures.chart import Labels, Tabulate, chart, chart_of, each_fit, each_unit, groups, stacked
 from cellgrow.figures.fit import Fit
 from cellgrow.figures.panel import Axis, Look, Panel, View, new_panel
 from cellgrow.figures.priors import against_scales, funnel_panels, with_divergent
-from cellgrow.figures.study import Study
+from cellgrow.figures.study import Choice, Study
 from cellgrow.figures.style import ALERT, GREY, evenly, law_colour, nth_colour, with_unit
+from cellgrow.results import rates
 from cellgrow.workflows.calibrate import FALSE_ALARMS, read_calibration
 
 _BY_LAW = ("condition", "law")
 _TRACE_DRAWS = 1200  # in all chains
 _PARALLEL_DRAWS = 300
 _RANK_BINS = 20
+_RATE_PARAMETERS = ("mean_rate", "exponent", "rate_sd", "memory", "white_error", "slow_error")
 
 
-def _traces(study: Study, fit: Fit, unit: int) -> pd.DataFrame:
-    some = with_divergent(fit.diverging.ravel(), _TRACE_DRAWS)
-    chain, draw = np.unravel_index(some, fit.diverging.shape)
-    columns = {"chain": chain, "draw": draw, "diverging": fit.diverging.ravel()[some]}
+@dataclass(frozen=True)
+class _Chains:
+    """One model's draws in one unit, by (chain, draw)."""
+
+    parameters: dict[str, np.ndarray]
+    units: dict[str, str]
+    diverging: np.ndarray
+
+
+def _of_law(fit: Fit, unit: int) -> _Chains:
+    parameters = fit.hyperparameters(unit)
+    return _Chains(parameters, {name: fit.unit(name) for name in parameters}, fit.diverging)
+
+
+def _of_rate_model(study: Study, unit: int) -> _Chains:
+    posterior = study.tree[rates.POSTERIOR].dataset
+    draws = {name: posterior[name].values[..., unit] for name in _RATE_PARAMETERS if name in posterior}
+    parameters = {name: values for name, values in draws.items() if np.ptp(values) > 0}
+    diverging = np.zeros((posterior.sizes["chain"], posterior.sizes["draw"]), bool)
+    if rates.STATS in study.tree.children:  # only its exact route uses NUTS
+        diverging = study.tree[rates.STATS].dataset["diverging"].values[..., unit].astype(bool)
+    return _Chains(
+        parameters, {name: posterior[name].attrs.get("unit", "") for name in parameters}, diverging
+    )
+
+
+def _each_model(rows: Callable[[_Chains], pd.DataFrame]) -> Tabulate:
+    """For each law, and then for the rate model."""
+
+    def tabulate(study: Study, choice: Choice) -> pd.DataFrame:
+        table = each_fit(lambda _, fit, unit: rows(_of_law(fit, unit)))(study, choice)
+        if not study.has_rates:
+            return table
+        more = each_unit(lambda _, unit: rows(_of_rate_model(study, unit)))(study, choice)
+        return pd.concat([table, more.assign(law="rate model")], ignore_index=True)
+
+    return tabulate
+
+
+def _traces(chains: _Chains) -> pd.DataFrame:
+    some = with_divergent(chains.diverging.ravel(), _TRACE_DRAWS)
+    chain, draw = np.unravel_index(some, chains.diverging.shape)
+    columns = {"chain": chain, "draw": draw, "diverging": chains.diverging.ravel()[some]}
     tables = {
-        name: pd.DataFrame(columns | {"value": draws.ravel()[some], "unit": fit.unit(name)})
-        for name, draws in fit.hyperparameters(unit).items()
+        name: pd.DataFrame(columns | {"value": draws.ravel()[some], "unit": chains.units[name]})
+        for name, draws in chains.parameters.items()
     }
     return stacked(tables, "parameter")
 
 
-@chart("Traces", each_fit(_traces), _BY_LAW, model=None)
+@chart("Traces", _each_model(_traces), _BY_LAW, model=None)
 def traces(rows: pd.DataFrame, label: Labels) -> View:
     """Each chain's draws in order, thinned to fit. Chains that have mixed overlap in one flat, fuzzy band,
     with no drift and no long pauses.
@@ -49,9 +92,9 @@ def traces(rows: pd.DataFrame, label: Labels) -> View:
     return View(panels, min(len(panels), 3), _divergences(rows))
 
 
-def _rank_counts(study: Study, fit: Fit, unit: int) -> pd.DataFrame:
+def _rank_counts(chains: _Chains) -> pd.DataFrame:
     edges, tables = np.linspace(0, 1, _RANK_BINS + 1), {}
-    for name, draws in fit.hyperparameters(unit).items():
+    for name, draws in chains.parameters.items():
         shares = (stats.rankdata(draws).reshape(draws.shape) - 0.5) / draws.size
         counts = [np.histogram(chain, edges)[0] * _RANK_BINS / len(chain) for chain in shares]
         columns = {"chain": np.repeat(np.arange(len(draws)), _RANK_BINS)}
@@ -60,7 +103,7 @@ def _rank_counts(study: Study, fit: Fit, unit: int) -> pd.DataFrame:
     return stacked(tables, "parameter")
 
 
-@chart("Ranks", each_fit(_rank_counts), _BY_LAW, model=None)
+@chart("Ranks", _each_model(_rank_counts), _BY_LAW, model=None)
 def ranks(rows: pd.DataFrame, label: Labels) -> View:
     """All draws are ranked together, and each line counts one chain's ranks, relative to an even share.
     Chains that agree wander about 1; a chain that explored elsewhere slopes, or piles up at an end.

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from cellgrow.analysis.contrasts import contrasts
 from cellgrow.analysis.cycles import event_table
 from cellgrow.analysis.physiology import physiology
 from cellgrow.analysis.quantities import estimates
+from cellgrow.analysis.rates import has_rates, rates
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.figures.fit import Fit
@@ -48,6 +49,7 @@ class Study:
 
     name: str
     fits: list[Fit]
+    _rates: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def tree(self) -> xr.DataTree:
@@ -143,13 +145,16 @@ class Study:
 
     @property
     def has_rates(self) -> bool:
-        return False
-
-    def rate_sentences(self, condition: str) -> list[str]:
-        return []
+        return has_rates(self.tree)
 
     def rates(self, by: str) -> pd.DataFrame:
-        raise NothingToDraw("")
+        if not self.has_rates:
+            raise NothingToDraw(
+                f"{self.name} was fitted without the rate model.", "Set rates = true under [growth]."
+            )
+        if by not in self._rates:
+            self._rates[by] = rates(self.tree, by=by)
+        return self._rates[by]
 
     def events_of(self, unit: int) -> np.ndarray:
         return np.flatnonzero(self.data["event_condition"] == unit)

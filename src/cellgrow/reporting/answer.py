@@ -6,16 +6,18 @@ import pandas as pd
 from cellgrow.analysis.contest import UNDECIDED
 from cellgrow.analysis.contrasts import scope
 from cellgrow.analysis.quantities import MEAN_SIZE
+from cellgrow.analysis.rate_words import Observed, other_sentences
 from cellgrow.figures.fit import Fit
 from cellgrow.figures.study import Study
 from cellgrow.figures.style import number
 from cellgrow.reporting.blocks import Finding
 from cellgrow.reporting.prose import in_prose, interval
 from cellgrow.reporting.trust import Checks
-from cellgrow.results.reader import about, grouping
+from cellgrow.results.rates import read_rates
+from cellgrow.results.reader import about, fitted_conditions, grouping
 
 _MOST_IN_HEADLINE = 3
-_MOST_IN_FINDINGS = 8
+MOST_IN_FINDINGS = 8
 _LIMITS = "Ranges in brackets are 95% intervals."
 
 
@@ -40,11 +42,11 @@ def headline(study: Study, checks: Checks) -> str:
 
 def findings(study: Study, checks: Checks) -> list[Finding]:
     """What the estimates say, at more length."""
-    conditions, count = study.conditions[:_MOST_IN_FINDINGS], len(study.conditions)
-    ending = _LIMITS + _others(count, _MOST_IN_FINDINGS)
+    conditions, count = study.conditions[:MOST_IN_FINDINGS], len(study.conditions)
+    ending = _LIMITS + _others(count, MOST_IN_FINDINGS)
     differences = []
     if len(study.labels) > 1:
-        sentences = [*_contrasts(study)[_MOST_IN_HEADLINE:_MOST_IN_FINDINGS], scope(study.design)]
+        sentences = [*_contrasts(study)[_MOST_IN_HEADLINE:MOST_IN_FINDINGS], scope(study.design)]
         differences = [Finding("Differences" if count > 1 else "Replicates", sentences)]
     if not study.is_growth:
         spreads = f"The sd between eggs is {_by_group(study, 'sd of size (sigma)', conditions)}."
@@ -52,11 +54,16 @@ def findings(study: Study, checks: Checks) -> list[Finding]:
 
     rates = [about(name, count, sentence) for name in conditions for sentence in _how_fast(study, name)]
     rates.append(f"Doubling is of size, and need not equal the cycle time. {ending}")
+    shapes = []
+    if study.has_rates and not study.design.replicated:  # the headline has the first sentences
+        for position, name in enumerate(conditions):
+            rest = _on_the_law(study, name)[1 if position < _MOST_IN_HEADLINE else 0 :]
+            shapes += [about(name, count, sentence) for sentence in rest]
     control = [about(name, count, study.physiology.attrs["sentences"][name]) for name in conditions]
     return [
         *differences,
         Finding("How fast", rates),
-        Finding("Which law", _which_law(study, checks, conditions)),
+        Finding("Which law", shapes + _contest(study, checks, conditions)),
         Finding("Size control", control),
     ]
 
@@ -67,7 +74,25 @@ def _growth(study: Study, checks: Checks, condition: str) -> str:
         return f"{_verdict(study, checks, condition)} {rate}".strip()
     rate = _estimate(study.estimates[0], condition, "mean rate")
     doubling = _doubling(study.fits[0], condition)
-    return f"The mean growth rate is {rate}, and {doubling}. {study.rate_sentences(condition)[0]}"
+    how_fast = [f"The mean growth rate is {rate}, and {doubling}."] if rate else []
+    return " ".join([*how_fast, *_on_the_law(study, condition)[:1], *_on_the_mean(study, condition)[:1]])
+
+
+def _on_the_law(study: Study, condition: str) -> list[str]:
+    """The rate model's sentences on the shape of growth: the condition's, then any of its replicates'."""
+    others = _on_the_mean(study, condition)
+    return [each for each in study.rates("condition").attrs["sentences"][condition] if each not in others]
+
+
+def _on_the_mean(study: Study, condition: str) -> list[str]:
+    """What makes a mean rate misleading: a change during the experiment, or cells that do not grow."""
+    units, sentences = study.choose(condition).units, []
+    for position in units:
+        unit = fitted_conditions(study.tree)[position]
+        place = f"In {study.design.units[position].replicate}: " if len(units) > 1 else ""
+        if (rates := read_rates(unit)).draws:
+            sentences += [place + each for each in other_sentences(rates, Observed.of(unit))]
+    return sentences
 
 
 def _how_fast(study: Study, condition: str) -> list[str]:
@@ -80,11 +105,15 @@ def _how_fast(study: Study, condition: str) -> list[str]:
         "A cycle lasts {}.": _estimate(table, condition, "cycle time"),
         "Cycles' rates vary with a CV of {}.": _estimate(table, condition, "rate cv"),
     }
+    said = 1  # of the sentences on the mean, in the headline
+    if condition not in study.conditions[:_MOST_IN_HEADLINE]:
+        said = 0
+        found = {"The mean rate is {}.": _estimate(table, condition, "mean rate")} | found
     sentences = [sentence.format(value) for sentence, value in found.items() if value]
-    return [" ".join([*sentences, *study.rate_sentences(condition)[1:]])]
+    return [" ".join([*sentences, *_on_the_mean(study, condition)[said:]])]
 
 
-def _which_law(study: Study, checks: Checks, conditions: list[str]) -> list[str]:
+def _contest(study: Study, checks: Checks, conditions: list[str]) -> list[str]:
     if program := study.fits[0].program:
         return [f"The law is that of {program}, and was not tested against another."]
     if study.comparison is None:

@@ -10,6 +10,7 @@ from cellgrow.reporting.blocks import Block, Chapter, Finding, Section, Table, d
 from cellgrow.reporting.methods import methods_section
 from cellgrow.reporting.priors import prior_section, shrinkage_section
 from cellgrow.reporting.trust import Checks
+from cellgrow.results.reader import about
 
 _TWO_COUNTS = (
     "“Events favouring” counts the events that a law predicts best of all those here. The count in the "
@@ -93,8 +94,17 @@ def _rates(study: Study) -> Section:
     if not study.has_rates:
         return Section("Growth rate", [])
     blocks = drawn(study, figures.rate_against_age, figures.rate_against_size, figures.rate_against_time)
-    table = Table("The rate model's estimates, with 95% limits", _tidy(study, study.rates("condition")))
-    return Section("Growth rate", [*blocks, table])
+    table = study.rates("condition")
+    if study.design.replicated or len(study.conditions) > answer.MOST_IN_FINDINGS:
+        count = len(study.conditions)
+        blocks += [about(name, count, " ".join(said)) for name, said in table.attrs["sentences"].items()]
+    note = "The exponent is 0 for linear and 1 for exponential growth. Errors are shares of the size."
+    if table["quantity"].str.startswith("effect of ").any():
+        note += " An effect is the change in rate, as a share of the mean, for one unit of its covariate."
+    return Section(
+        "Growth rate",
+        [*blocks, Table("The rate model's estimates, with 95% limits", _tidy(study, table), note)],
+    )
 
 
 def _laws(study: Study, most: int | None) -> Section:

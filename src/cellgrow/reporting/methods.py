@@ -6,10 +6,12 @@ from cellgrow.analysis.contest import LEAST_LEAD
 from cellgrow.analysis.moments import OUTLYING_SDS
 from cellgrow.analysis.replicates import DAY_PRIOR, RESIDUAL_PRIOR
 from cellgrow.figures.study import Study
+from cellgrow.inference.rates.quantities import BODY
 from cellgrow.lineages.reasons import counted
+from cellgrow.models.parameters import names_at
 from cellgrow.reporting import references
 from cellgrow.reporting.blocks import Bibliography, Block, Levels, Section
-from cellgrow.reporting.methods_computation import approximations, sampling, software
+from cellgrow.reporting.methods_computation import approximations, rate_computation, sampling, software
 from cellgrow.reporting.prose import in_prose
 
 _MOST_FILES = 3
@@ -24,7 +26,8 @@ _RULES = {
     "fragment": "events with fewer than 5 usable frames, or a quarter of the usual number if that is less",
     "jump in size": "events with a lasting rise of over 25% and 5 noise sds in one step, beyond growth",
     "filament": "events that end over twice the median division size, and 4 robust sds above it",
-    "debris": "events that end under half the median birth size, and 4 robust sds below it",
+    "debris": "events that end under half the median birth size, and 4 robust sds below it, and tracks "
+    "that never reach a tenth of the typical size",
 }
 
 
@@ -33,7 +36,13 @@ def methods_section(study: Study) -> Section:
         steps = [_data(study), _rate_model(study), _laws(study), _comparison(study), _cycles(study)]
     else:
         steps = [_data(study), _eggs(study)]
-    steps += [_replicates(study), sampling(study), approximations(study), software(study)]
+    steps += [
+        _replicates(study),
+        sampling(study),
+        approximations(study),
+        rate_computation(study),
+        software(study),
+    ]
     paragraphs = [" ".join(filter(None, sentences)) for sentences in steps if sentences]
     cited = references.cited_in(" ".join(paragraphs))
     blocks: list[Block] = [*paragraphs]
@@ -79,8 +88,8 @@ def _exclusions(study: Study) -> list[str]:
         rules = "; ".join(f"{reason}, {rule}" for reason, rule in _RULES.items())
         sentences += [
             "Before any fit, missed and false divisions were repaired from the drops in size, and "
-            "measurements were left out if missing or not positive, or by these rules, which use no growth "
-            f"law: {rules}."
+            "measurements were left out if missing, not positive, untracked, repeated or flagged by the "
+            f"tracker, or by these rules, which use no growth law: {rules}."
         ]
     if counts.empty:
         return [*sentences, "No measurement was left out."]
@@ -93,7 +102,27 @@ def _eggs(study: Study) -> list[str]:
 
 
 def _rate_model(study: Study) -> list[str]:
-    return []
+    if not study.has_rates:
+        return []
+    sentences = [
+        "Growth rates come from a model that assumes no growth law. The rate of change of log size was the "
+        "sum of a mean, a profile against cell age, a trend in experiment time, an effect of the lineage, "
+        "an effect of the cycle that daughters partly inherit, and an Ornstein-Uhlenbeck fluctuation "
+        f"({references.ORNSTEIN_UHLENBECK}) that runs on through each division; terms that the data could "
+        "not show were dropped.",
+        "Profile and trend were piecewise linear, with random-walk priors. Measured log size had a white "
+        "error and a slowly decaying one. All sds and correlation times had broad lognormal priors on the "
+        "data's own scale.",
+        f"Instantaneous rates are from the simulation smoother ({references.SMOOTHER}), with intervals of "
+        "±1.96 posterior sds.",
+        "The exponent is the slope of log elongation speed on log size as the average cell goes from "
+        f"{BODY[0]:.0%} to {BODY[1]:.0%} of its cycle: 0 is linear and 1 exponential growth. Doubling time "
+        "is ln 2 over the mean rate.",
+    ]
+    quantities = study.rates("condition")["quantity"]
+    if effects := [name for name in quantities.unique() if name.startswith("effect of ")]:
+        sentences.insert(2, f"Covariates added linear terms to the rate: the {in_prose(effects)}.")
+    return sentences
 
 
 def _laws(study: Study) -> list[str]:
@@ -199,14 +228,14 @@ def _replicates(study: Study) -> list[str]:
 
 def _levels(study: Study) -> Levels:
     variables = study.tree["posterior"]
-
-    def present(*names: str) -> str:
-        return ", ".join(name for name in names if name in variables)
-
+    titles = {
+        "hyper": "Spreads and noise",
+        "population": "Population",
+        "cell": "Cell (a lineage)",
+        "event": "Event (a cycle)",
+    }
     levels = [
-        ("Population", present("pop_a0", "pop_k", "tau_a0", "tau_k", "gamma")),
-        ("Cell (a lineage)", present("mu_a0", "mu_k")),
-        ("Event (a cycle)", "a0, k; events vary by sigma_a0, sigma_k"),
-        ("Frame", f"size; noise of {present('sigma', 'rho', 'persistence')}"),
+        (title, ", ".join(name for name in names_at(level) if name in variables))
+        for level, title in titles.items()
     ]
-    return Levels([level for level in levels if level[1]])
+    return Levels([*(level for level in levels if level[1]), ("Frame", "size")])

@@ -2,7 +2,8 @@
 
 from cellgrow.figures.study import Study
 from cellgrow.inference.convergence import MAX_RHAT, MIN_BFMI, MIN_ESS
-from cellgrow.inference.growth import compress, quadrature
+from cellgrow.inference.growth import compress, metropolis, quadrature, route
+from cellgrow.inference.rates import checks as rate_checks
 from cellgrow.inference.runs import Run
 from cellgrow.reporting import references
 from cellgrow.reporting.prose import in_prose
@@ -24,9 +25,10 @@ def sampling(study: Study) -> list[str]:
         return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
     thinned = "" if span("thin") == "1" else f", thinned by {span('thin')},"
+    whose = "The laws' posteriors" if study.has_rates else "Posteriors"
     converged = all(fit.tree.attrs["converged"] for fit in study.fits)
     sentences = [
-        f"Posteriors were sampled with the No-U-Turn sampler ({references.NUTS}) of Stan "
+        f"{whose} were sampled with the No-U-Turn sampler ({references.NUTS}) of Stan "
         f"({references.STAN}), in {span('chains')} chains of {span('draws')} draws{thinned} after "
         f"{span('warmup')} warm-up iterations (seed {study.config['sampler']['seed']}).",
         "A fit had to have no divergence and no saturated tree depth; for every parameter a "
@@ -56,11 +58,48 @@ def approximations(study: Study) -> list[str]:
         which = "Events'" if all(run.events == "integrated" for run in runs) else "In some fits, events'"
         sentences.append(
             f"{which} own parameters were integrated out by adaptive Gauss-Hermite quadrature "
-            f"({references.QUADRATURE}), interpolated over the other parameters, and afterwards drawn from "
-            "their conditional distributions. Over the posterior, the sd of the error in the whole log "
-            f"density was at most {error:.1g}, against a bound of {quadrature.MAX_ERROR}."
+            f"({references.QUADRATURE}). Over the posterior, the sd of the error in the whole log density "
+            f"was at most {error:.1g}, against a bound of {quadrature.MAX_ERROR}."
+        )
+    if (error := _largest(runs, "surrogate_error")) is not None:
+        sentences.append(
+            "The cells' and the population's means were integrated out by expectation propagation "
+            f"({references.EXPECTATION_PROPAGATION}). The sampler followed a polynomial surrogate of the "
+            "resulting likelihood, and its draws were weighted by that likelihood itself and resampled "
+            f"({references.IMPORTANCE_CORRECTION}); the weights' sd was at most {error:.1g}, against a "
+            f"bound of {route.MAX_SURROGATE_ERROR}."
+        )
+    if any(run.events == "integrated" for run in runs):
+        sentences.append("What had been integrated out was then drawn from its conditional distribution.")
+    if (share := _largest(runs, "unmoved")) is not None:
+        sentences.append(
+            f"That used independence Metropolis steps ({references.METROPOLIS}), after which at most "
+            f"{share:.1%} of draws were still at their start, against a bound of "
+            f"{metropolis.MAX_UNMOVED:.1%}."
+        )
+    if (error := _largest(runs, "level_error")) is not None:
+        sentences.append(
+            f"Each law's total log likelihood over the events was within {error:.1g} of a finer "
+            f"quadrature's, against a bound of {quadrature.MAX_LEVEL_ERROR}."
         )
     return sentences or ["The laws' likelihood was computed from every measurement, with no approximation."]
+
+
+def rate_computation(study: Study) -> list[str]:
+    runs = [attempts[-1] for attempts in study.fits[0].provenance.rate_runs.values()]
+    if not runs:
+        return []
+    filtered = "The rate model's likelihood was computed by a Kalman filter"
+    if (error := _largest(runs, "surrogate_error")) is None:
+        return [f"{filtered} in Stan, and sampled and checked as above, with no approximation."]
+    return [
+        f"{filtered}, with everything but its sds and correlation times integrated out exactly. These were "
+        f"sampled by independence Metropolis chains ({references.METROPOLIS}) on an emulator of that "
+        "likelihood, and had to meet the same limits on R-hat and effective sample size.",
+        f"Over the posterior, the sd of the emulator's error in the log likelihood was at most {error:.1g}, "
+        f"against a bound of {rate_checks.MAX_ERROR}. The other terms were then drawn from their Gaussian "
+        "conditionals, given a subset of those draws.",
+    ]
 
 
 def software(study: Study) -> list[str]:

@@ -97,13 +97,31 @@ POWER_SCALING = Reference(
     "10.1007/s11222-023-10366-5",
 )
 QUADRATURE = Reference(
-    "Liu, Q.; Pierce, D. A.",
-    1994,
-    "A note on Gauss-Hermite quadrature",
-    "Biometrika",
-    "81",
-    "624–629",
-    "10.1093/biomet/81.3.624",
+    "Naylor, J. C.; Smith, A. F. M.",
+    1982,
+    "Applications of a method for the efficient computation of posterior distributions",
+    "Applied Statistics",
+    "31",
+    "214–225",
+    "10.2307/2347995",
+)
+EXPECTATION_PROPAGATION = Reference(
+    "Minka, T. P.",
+    2001,
+    "Expectation propagation for approximate Bayesian inference",
+    "Uncertainty in Artificial Intelligence",
+    "17",
+    "362–369",
+)
+IMPORTANCE_CORRECTION = Reference(
+    "Timonen, J.; Siccha, N.; Bales, B.; Lähdesmäki, H.; Vehtari, A.",
+    2023,
+    "An importance sampling approach for reliable and efficient inference in Bayesian ordinary "
+    "differential equation models",
+    "Stat",
+    "12",
+    "e614",
+    "10.1002/sta4.614",
 )
 SUPERPLOTS = Reference(
     "Lord, S. J.; Velle, K. B.; Mullins, R. D.; Fritz-Laylin, L. K.",
@@ -131,6 +149,24 @@ KAPLAN_MEIER = Reference(
     "53",
     "457–481",
     "10.1080/01621459.1958.10501452",
+)
+SMOOTHER = Reference(
+    "Durbin, J.; Koopman, S. J.",
+    2002,
+    "A simple and efficient simulation smoother for state space time series analysis",
+    "Biometrika",
+    "89",
+    "603–616",
+    "10.1093/biomet/89.3.603",
+)
+METROPOLIS = Reference(
+    "Tierney, L.",
+    1994,
+    "Markov chains for exploring posterior distributions",
+    "Annals of Statistics",
+    "22",
+    "1701–1728",
+    "10.1214/aos/1176325750",
 )
 
 EVERY = [value for value in list(globals().values()) if isinstance(value, Reference)]

@@ -48,6 +48,8 @@ def approximations(study: Study) -> list[str]:
     runs, sentences = _kept_runs(study), []
     if not study.is_growth:
         return []
+    if all(run.events == "exact" for run in runs):
+        sentences.append("The sampler followed the likelihood of every measurement, with no approximation.")
     if (error := _largest(runs, "compression_error")) is not None:
         sentences.append(
             "To save time, each event's likelihood was reduced to a quadratic form in the law's values at "
@@ -82,7 +84,7 @@ def approximations(study: Study) -> list[str]:
             f"Each law's total log likelihood over the events was within {error:.1g} of a finer "
             f"quadrature's, against a bound of {quadrature.MAX_LEVEL_ERROR}."
         )
-    return sentences or ["The laws' likelihood was computed from every measurement, with no approximation."]
+    return sentences
 
 
 def rate_computation(study: Study) -> list[str]:

@@ -28,7 +28,9 @@ def fitted(conditions: dict[str, dict], laws: list[str], title: str = "", **data
 
 def mixed_and_stuck(fits: xr.DataTree) -> pd.DataFrame:
     """One parameter's real traces, and the same with a chain moved aside."""
-    good = figures.traces.table(fits, "exponential").query("parameter == 'rho' and law == 'exponential'")
+    good = figures.traces.table(fits, "exponential cells").query(
+        "parameter == 'rho' and law == 'exponential'"
+    )
     apart = good["value"] + 4 * good["value"].std() * (good["chain"] == 0)
     panels = good.assign(parameter="converged"), good.assign(parameter="not converged", value=apart)
     return pd.concat(panels).assign(condition="all", law="")
@@ -37,33 +39,33 @@ def mixed_and_stuck(fits: xr.DataTree) -> pd.DataFrame:
 def photograph(fits: xr.DataTree) -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 1500}, offline=True)
+        page = browser.new_page(viewport={"width": 1280, "height": 1800}, offline=True)
         page.goto(cellgrow.report(fits, Path(scratch, "report.html")).as_uri())
         page.wait_for_selector(".view[data-drawn]")
         page.wait_for_timeout(1000)
-        box = page.locator("figure").first.bounding_box()
+        box = page.locator(".panel").first.bounding_box()
         clip = {"x": 0, "y": 0, "width": 1280, "height": box["y"] + box["height"] + 10}
-        page.screenshot(path=FOLDER / "report.png", clip=clip, full_page=True)
+        page.screenshot(path=FOLDER / "report.png", clip=clip)
         browser.close()
 
 
 def main() -> None:
-    kinds = {"exponential": {}, "linear": {"law": "linear"}, "lag after birth": {"lag": 0.5}}
+    kinds = {"exponential cells": {}, "linear cells": {"law": "linear"}, "lagging cells": {"lag": 0.5}}
     shapes = fitted(kinds, ["linear", "exponential"])
     shift = fitted(
         {"untreated": {}, "treated at 200 min": {"shift": 0.5, "shift_time": 200}}, ["exponential"]
     )
-    days = {"replicates": 3, "day_cv": 0.04, "lineages": 10, "generations": 8, "interval": 2}
+    days = {"replicates": 3, "day_cv": 0.08, "lineages": 10, "generations": 8, "interval": 2}
     rates = {"glycerol": days | {"rate": 0.015, "birth_size": 1.7}, "glucose": days | {"rate": 0.02}}
     media = fitted(rates, ["linear", "exponential"], "Two media on three days", replicate="replicate")
 
-    tracks, cycles = figures.tracks.table(shapes, "lag after birth"), figures.superplots.table(media)
+    tracks, cycles = figures.tracks.table(shapes, "lagging cells"), figures.superplots.table(media)
     pictures = {
         "tracks": figures.tracks.svg(tracks[tracks["cell"] == tracks["cell"].iloc[0]]),
         "rate_against_time": figures.rate_against_time.svg(shift, width=120),
         "rate_against_age": figures.rate_against_age.svg(shapes, width=120),
-        "residuals_by_age": figures.residuals_by_age.svg(shapes, "exponential"),
-        "size_control": figures.size_control.svg(shapes, "exponential"),
+        "residuals_by_age": figures.residuals_by_age.svg(shapes, "exponential cells"),
+        "size_control": figures.size_control.svg(shapes, "exponential cells"),
         "superplots": figures.superplots.svg(cycles[cycles["quantity"].isin(["mean rate", "birth size"])]),
         "contrast_ratios": figures.contrast_ratios.svg(media),
         "traces": figures.traces.svg(mixed_and_stuck(shapes)),

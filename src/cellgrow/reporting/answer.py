@@ -22,14 +22,15 @@ _LIMITS = "Ranges in brackets are 95% intervals."
 
 
 def headline(study: Study, checks: Checks) -> str:
-    """A line for each of the first conditions, then their contrasts. It says nothing that a check denies."""
+    """A line for each of the first contrasts and conditions. It says nothing that a check denies."""
     conditions, count = study.conditions[:_MOST_IN_HEADLINE], len(study.conditions)
     if study.is_growth:
         lines = [about(name, count, _growth(study, checks, name)) for name in conditions]
     else:
         lines = [f"The mean egg size is {_by_group(study, MEAN_SIZE, conditions)}."]
     lines[-1] += _others(count, _MOST_IN_HEADLINE)
-    lines += _contrasts(study)[:_MOST_IN_HEADLINE]
+    contrasts = _contrasts(study)[:_MOST_IN_HEADLINE]
+    lines = contrasts + lines if study.is_growth else lines + contrasts
     from_rate_model = study.has_rates  # which has priors of its own
     if not from_rate_model and any(
         checks.found(name, "prior conflict", "prior weight") for name in conditions

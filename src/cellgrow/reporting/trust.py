@@ -61,9 +61,10 @@ class Checks:
             sentences.append("These concern that law's own estimates. The headline is the rate model's.")
         rest = (self.failed["section"] == "model").sum() - len(spelled)
         if rest and doubts.empty:
-            sentences.append("The favoured law passed every model check.")
-        if rest:
-            sentences.append(f"The table of checks, under Sampler, has {counted(rest, 'more finding')}.")
+            notes = f"The table under Sampler has {counted(rest, 'note')} on the others."
+            sentences[-1] += f" The favoured law passed every check of the model. {notes}"
+        elif rest:
+            sentences.append(f"The table of checks, under Sampler, has {counted(rest, 'more note')}.")
         elif self.failed.empty and (self.rows["section"] == "model").any():
             sentences[0] += " No check of the model found fault."
         sentences += checks_left_out(study.tree)

@@ -26,27 +26,31 @@ class Probes:
     """Arrays over probes. Frequencies are angular, and variances are those of a rate."""
 
     interval: float
-    frequency: np.ndarray  # per time, for the fluctuation
-    error_frequency: np.ndarray  # per frame, for the errors
-    family_frequency: np.ndarray  # per generation, for the cycle effects
+    inherits: bool  # whether any cycle has a mother
+    # Three rows each: per frame for the errors, per time for the fluctuation, per generation for the cycles.
+    frequency: np.ndarray
+    leakage: np.ndarray  # a contrast of finite length sees other frequencies too
     weights: np.ndarray  # (part, probe): white, slow, fluctuation, cycle, lineage, profile, trend, constant
     contrasts: np.ndarray  # roughly how many of its kind the data hold
 
     @property
     def arrays(self) -> list[np.ndarray]:
-        return [self.frequency, self.error_frequency, self.family_frequency, self.weights, self.contrasts]
+        return [self.frequency, self.leakage, self.weights, self.contrasts]
 
     def take(self, which: np.ndarray | slice) -> "Probes":
-        return Probes(self.interval, *(each[..., which] for each in self.arrays))
+        return Probes(self.interval, self.inherits, *(each[..., which] for each in self.arrays))
 
     def plus(self, other: "Probes") -> "Probes":
-        return Probes(self.interval, *map(np.hstack, zip(self.arrays, other.arrays, strict=True)))
+        return Probes(
+            self.interval, self.inherits, *map(np.hstack, zip(self.arrays, other.arrays, strict=True))
+        )
 
     def varied(self, rng: np.random.Generator) -> "Probes":
         """Each a little different, or a good deal."""
-        step = np.exp(rng.uniform(np.log(0.05), 0, len(self.frequency)))
+        step = np.exp(rng.uniform(np.log(0.05), 0, len(self.contrasts)))
         return Probes(
             self.interval,
+            self.inherits,
             *(each * np.exp(step * rng.normal(size=each.shape)) for each in self.arrays[:-1]),
             self.contrasts,
         )
@@ -54,23 +58,26 @@ class Probes:
     def variances(self, logs: np.ndarray) -> np.ndarray:
         """As (point, probe)."""
         hyper = Hyperparameters.from_logs(logs[:, None, :])
-        _, slow, fluctuation, cycle = self.weights[:4]
-
-        def autoregression(sd: np.ndarray, correlation: np.ndarray, cosine: np.ndarray) -> np.ndarray:
-            return sd**2 * (1 - correlation**2) / (1 + correlation**2 - 2 * correlation * cosine)
-
         flat = np.hstack([hyper.white_error, hyper.lineage_sd, hyper.profile_sd, hyper.trend_sd]) ** 2
         total = flat @ self.weights[[0, 4, 5, 6]] + self.weights[7]
-        decay = np.exp(-self.interval / hyper.error_memory)
-        total += slow * autoregression(hyper.slow_error, decay, np.cos(self.error_frequency))
-        total += (
-            fluctuation
-            * (2 * hyper.fluctuation_sd**2 / hyper.memory)
-            / (hyper.memory**-2 + self.frequency**2)
+
+        # Each spectrum is weight × sd² over a sum of products, so that one matrix product gives the divisors.
+        def autoregression(correlation: np.ndarray, row: int) -> tuple[np.ndarray, np.ndarray]:
+            of_points = np.hstack([1 + correlation**2, -2 * correlation, 1 - correlation**2])
+            of_probes = [np.ones_like(self.contrasts), np.cos(self.frequency[row]), self.leakage[row]]
+            return of_points / (1 - correlation**2), np.array(of_probes)
+
+        fluctuation = (
+            np.hstack([1 / hyper.memory, hyper.memory, np.ones_like(hyper.memory)]) / 2,
+            np.array([np.ones_like(self.contrasts), self.frequency[1] ** 2, self.leakage[1]]),
         )
-        total += cycle * autoregression(
-            hyper.cycle_sd, hyper.cycle_correlation, np.cos(self.family_frequency)
-        )
+        spectra = [
+            (hyper.slow_error, *autoregression(np.exp(-self.interval / hyper.error_memory), 0)),
+            (hyper.fluctuation_sd, *fluctuation),
+            (hyper.cycle_sd, *autoregression(hyper.cycle_correlation * self.inherits, 2)),
+        ]
+        for weight, (sd, of_points, of_probes) in zip(self.weights[1:4], spectra, strict=True):
+            total += weight / (of_points / sd**2 @ of_probes)
         return total
 
 
@@ -112,7 +119,14 @@ def random_probes(model: RateModel, rng: np.random.Generator, count: int = 80) -
     weights[4:7] *= model.active[_UPPER, None]
     counts = [len(model.time), model.n_cycles, model.n_lineages, model.profile.count, model.trend.count]
     contrasts = np.where(weights[-1] > 0, 1, np.maximum(counts, 1)[kind])
-    return Probes(interval, frequency, error_frequency, family_frequency, weights, contrasts)
+    inherits = bool((model.mother >= 0).any())
+    # Unrelated cycles' mean rates are contrasts of one cycle's length and of no frequency.
+    of_one_cycle = ~(within | ages) & (rng.random(count) < (0.3 if inherits else 0.9))
+    frequency = np.where(of_one_cycle, 0.01 / cycle, frequency)
+    windows = np.where(of_one_cycle, log_uniform(1.3, 2.5), log_uniform(0.02, 2))
+    leakage = np.array([log_uniform(0.05, 2) / frames, windows / cycle, log_uniform(0.01, 1)])
+    frequencies = np.array([error_frequency, frequency, family_frequency])
+    return Probes(interval, inherits, frequencies, leakage, weights, contrasts.astype(float))
 
 
 @dataclass(frozen=True)
@@ -123,7 +137,7 @@ class Emulator:
 
     @classmethod
     def flat(cls, probes: Probes) -> "Emulator":
-        return cls(probes, np.zeros_like(probes.frequency), np.zeros_like(probes.frequency))
+        return cls(probes, np.zeros_like(probes.contrasts), np.zeros_like(probes.contrasts))
 
     def log_likelihood(self, logs: np.ndarray) -> np.ndarray:
         """Up to a constant."""

@@ -9,7 +9,7 @@ from cellgrow.engine.progress import progress
 from cellgrow.inference.effort import ENOUGH_DRAWS, MOST_RUNS, Effort
 from cellgrow.inference.rates.checks import MAX_ERROR, assess_rates
 from cellgrow.inference.rates.marginal import Marginal, UpperLevels
-from cellgrow.inference.rates.mixture import Mixture, metropolis_chain
+from cellgrow.inference.rates.mixture import metropolis_chain, patched
 from cellgrow.inference.rates.search import Search
 from cellgrow.inference.rates.smoother import Smoother, draw_coefficients
 from cellgrow.inference.runs import Run
@@ -17,7 +17,7 @@ from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
 
 PROGRAM = "rates"
-_STEPS_PER_EFFECTIVE_DRAW = 4
+_STEPS_PER_EFFECTIVE_DRAW = 3
 _GROUPS = 250  # of draws that share the hyperparameters on which their coefficients are conditioned
 
 
@@ -59,11 +59,9 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
     runs: list[Run] = []
     search.run()
     while True:
-        thin = effort.thin * int(np.ceil(_STEPS_PER_EFFECTIVE_DRAW / max(search.efficiency, 0.1)))
-        # The wide parts keep the chains from sticking where the mixture is thin.
-        proposals = search.mixture.plus(search.mixture.widened(1.6), 0.15).plus(
-            Mixture.standard(len(NAMES)), 0.01
-        )
+        search.mixture, efficiency = patched(search.mixture, search.log_posterior, rng)
+        thin = effort.thin * int(np.ceil(_STEPS_PER_EFFECTIVE_DRAW / max(efficiency, 0.15)))
+        proposals = search.mixture.defensive()
         z = [
             metropolis_chain(proposals, search.log_posterior, effort.warmup * thin, effort.draws, thin, rng)
             for _ in range(effort.chains)

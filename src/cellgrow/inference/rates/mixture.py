@@ -12,6 +12,8 @@ import numpy as np
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 _FREEDOM = 10  # of the components, which are Student's t so that they reach beyond the target's tails
+_STICKY = 30  # a point's weight over the mean, which is about how many steps a chain would stay there
+_LARGE_SAMPLE, _MOST_PATCHES = 15_000, 5
 _LEAST_EFFECTIVE = 0.15  # the share of a population that stays effective in one step of adaptation
 
 
@@ -27,6 +29,11 @@ class Mixture:
 
     def widened(self, factor: float) -> "Mixture":
         return Mixture(self.shares, self.centres, factor * self.roots)
+
+    def defensive(self) -> "Mixture":
+        """With wider parts, which find what it has missed and keep a chain from sticking there."""
+        prior = Mixture.standard(self.centres.shape[1])
+        return self.plus(self.widened(1.7), 0.25).plus(prior, 0.01)
 
     def plus(self, other: "Mixture", share: float) -> "Mixture":
         shares = np.append((1 - share) * self.shares, share * other.shares)
@@ -50,11 +57,15 @@ class Mixture:
 
     def densities(self, x: np.ndarray) -> np.ndarray:
         """Each component's part of the density, up to a constant, as (component, point)."""
+        # The squared distance is a quadratic form in (x, 1), so one matrix product gives all of them.
         inverses = np.linalg.inv(self.roots)
-        whitened = inverses @ x.T - inverses @ self.centres[..., None]
-        distance = np.einsum("kdn,kdn->kn", whitened, whitened)
+        affine = np.concatenate([inverses, -inverses @ self.centres[..., None]], axis=-1)
+        row, column = np.triu_indices(x.shape[1] + 1)
+        forms = (affine.mT @ affine)[:, row, column] * np.where(row == column, 1, 2) / _FREEDOM
+        extended = np.vstack([x.T, np.ones(len(x))])
+        logs = np.log(1 + forms @ (extended[row] * extended[column])) * (-(_FREEDOM + x.shape[1]) / 2)
         heights = self.shares / np.diagonal(self.roots, axis1=1, axis2=2).prod(axis=1)
-        return heights[:, None] * (1 + distance / _FREEDOM) ** (-(_FREEDOM + x.shape[1]) / 2)
+        return heights[:, None] * np.exp(logs, out=logs)
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
         return np.log(self.densities(x).sum(axis=0))
@@ -85,8 +96,9 @@ def adapted(
     mixture: Mixture, target: LogDensity, count: int, rng: np.random.Generator, refits: int = 1
 ) -> tuple[Mixture, float]:
     """A mixture nearer to the target, and the efficiency of the old one. Uneven weights are tempered."""
-    x = mixture.draw(count, rng)
-    log_weights = tempered = target(x) - mixture.log_density(x)
+    proposals = mixture.defensive()
+    x = proposals.draw(count, rng)
+    log_weights = tempered = target(x) - proposals.log_density(x)
     while efficiency(tempered) < _LEAST_EFFECTIVE:
         tempered = 0.7 * tempered
     weights = np.exp(tempered - tempered.max())
@@ -96,9 +108,30 @@ def adapted(
     return mixture, efficiency(log_weights)
 
 
+def patched(mixture: Mixture, target: LogDensity, rng: np.random.Generator) -> tuple[Mixture, float]:
+    """With new components wherever a chain would stick, until a large sample finds no such place."""
+    for _ in range(_MOST_PATCHES):
+        proposals = mixture.defensive()
+        x = proposals.draw(_LARGE_SAMPLE, rng)
+        log_weights = target(x) - proposals.log_density(x)
+        weights = np.exp(log_weights - log_weights.max())
+        weights /= weights.mean()
+        heaviest = np.argsort(-weights)[:4]
+        sticky = x[heaviest[weights[heaviest] > _STICKY]]
+        if not len(sticky):
+            break
+        matter = weights > 0.05
+        mixture = mixture.refitted(x[matter], np.minimum(weights[matter], _STICKY))
+        shapes = mixture.roots[mixture.densities(sticky).argmax(axis=0)]
+        mixture = mixture.plus(
+            Mixture(np.full(len(sticky), 1 / len(sticky)), sticky, shapes), 0.03 * len(sticky)
+        )
+    return mixture, efficiency(log_weights)
+
+
 def resampled(mixture: Mixture, target: LogDensity, count: int, rng: np.random.Generator) -> np.ndarray:
     """Distinct points that roughly follow the target."""
-    x = mixture.draw(max(30 * count, 1000), rng)
+    x = mixture.draw(max(40 * count, 2000), rng)
     keys = target(x) - mixture.log_density(x) + rng.gumbel(size=len(x))
     return x[np.argsort(-keys)[:count]]
 

@@ -8,8 +8,8 @@ from cellgrow.inference.rates.mixture import Mixture, adapted, resampled
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
 
 # For the sd of the emulator's error, at points that are spread wider than the posterior.
-_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.2
-_WIDER = 0.7  # the power of the posterior from which they are drawn
+_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.25
+_WIDER = 0.6  # the power of the posterior from which they are drawn
 _MOST_ROUNDS = 25
 _MARGIN, _WALL = 1.0, 100
 _GENERATIONS = 2
@@ -24,7 +24,7 @@ class Search:
 
     def __init__(self, marginal: Marginal, rng: np.random.Generator) -> None:
         self.marginal, self.model, self.rng = marginal, marginal.model, rng
-        self.mixture, self.efficiency = Mixture.standard(len(NAMES)), 0.0
+        self.mixture = Mixture.standard(len(NAMES))
         self.logs, self.exact = np.zeros((0, len(NAMES))), np.zeros(0)
         # Passes through the frames in a round: more where they cost less than fitting the emulator does.
         self.passes = int(np.clip(200_000 // len(self.model.time), 8, 32))
@@ -43,21 +43,21 @@ class Search:
             if error > _ROUGHLY_RIGHT:
                 self._start_again()
             else:
-                self._shape(patience=12 if error < _RIGHT else 3)
-            z = resampled(self.mixture.widened(1.2), self._wider, self.passes * _VARIANTS, self.rng)
-            seen = self.log_posterior(
-                self.model.priors.to_standard(self.logs[np.argsort(self._density)[-20:]])
+                self._shape(patience=7 if error < _RIGHT else 3)
+            z = resampled(
+                self.mixture.widened(1.15).defensive(), self._wider, self.passes * _VARIANTS, self.rng
             )
+            seen = self.log_posterior(self._z[np.argsort(self._density)[-20:]])
             if error < _RIGHT and self.log_posterior(z).max() < seen.max() + _NEAR / 2:
                 return
             error = self._learn(z)
-        self._shape(patience=12)
+        self._shape(patience=7)
 
     def add(self, logs: np.ndarray, exact: np.ndarray) -> None:
         """Refit the emulator with these exact values too."""
         self.logs, self.exact = np.vstack([self.logs, logs]), np.append(self.exact, exact)
-        self._density = self.exact + self.model.priors.log_density(self.logs)
-        z = self.model.priors.to_standard(self.logs)
+        self._z = z = self.model.priors.to_standard(self.logs)
+        self._density = self.exact - 0.5 * np.square(z).sum(axis=1)
         self._least, self._most = z.min(axis=0) - _MARGIN, z.max(axis=0) + _MARGIN
         trust = 1 / (1 + ((self._density.max() - self._density) / _NEAR) ** 1.5)
         for _ in range(_GENERATIONS):
@@ -80,6 +80,9 @@ class Search:
         n_steps = len(model.time) - model.n_cycles
         log_factors = max(rescale, min(1 / np.sqrt(n_steps), 0.5)) * self.rng.normal(size=logs.shape[:2])
         log_factors[:, 0] = 0
+        scaled = IS_SD & ~IS_UPPER
+        room = [(bound - logs)[..., scaled] for bound in (model.priors.lower, model.priors.upper)]
+        log_factors = np.clip(log_factors, room[0].max(axis=-1), room[1].min(axis=-1))
         passes = zip(self.marginal.eliminate(logs[:, 0]), logs, np.exp(2 * log_factors), strict=True)
         exact = np.concatenate(
             [
@@ -87,7 +90,7 @@ class Search:
                 for eliminated, variants, scales in passes
             ]
         )
-        logs[..., IS_SD & ~IS_UPPER] += log_factors[..., None]
+        logs[..., scaled] += log_factors[..., None]
         logs = logs.reshape(-1, len(NAMES))
         error = float(np.std(exact - self.emulator.log_likelihood(logs)))
         self.add(logs, exact)
@@ -95,7 +98,7 @@ class Search:
 
     def _start_again(self) -> None:
         """Move one component from the best exact values to the emulator's posterior, however far that is."""
-        z = self.model.priors.to_standard(self.logs[np.argsort(self._density)[-5 * _VARIANTS :]])
+        z = self._z[np.argsort(self._density)[-5 * _VARIANTS :]]
         spread = np.cov(z.T) + np.diag(0.2 * z.var(axis=0) + 1e-6)
         self.mixture, best = Mixture(np.ones(1), z[-1:], np.linalg.cholesky(spread)[None]), 0.0
         for _ in range(30):
@@ -111,8 +114,6 @@ class Search:
             if components < 4 or (step % 3 == 0 and step and components < _MOST_COMPONENTS):
                 self.mixture = self.mixture.split(self.rng)
             count = 2000 + 250 * len(self.mixture.shares)
-            self.mixture, self.efficiency = adapted(
-                self.mixture, self.log_posterior, count, self.rng, refits=2
-            )
-            if self.efficiency > _GOOD_EFFICIENCY and components >= 4:
+            self.mixture, efficiency = adapted(self.mixture, self.log_posterior, count, self.rng, refits=2)
+            if efficiency > _GOOD_EFFICIENCY and components >= 4:
                 break

@@ -47,10 +47,6 @@ class Hyperpriors:
     lower: np.ndarray
     upper: np.ndarray
 
-    def log_density(self, logs: np.ndarray) -> np.ndarray:
-        """Up to a constant."""
-        return -0.5 * np.square((logs - self.centre) / self.width).sum(axis=-1)
-
     def from_standard(self, z: np.ndarray) -> np.ndarray:
         """The logarithms, from coordinates in which the prior is standard normal."""
         below, above = self._cut_off

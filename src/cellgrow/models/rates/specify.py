@@ -13,6 +13,7 @@ from cellgrow.models.rates.parameters import default_hyperpriors
 
 MOST_AGE_STEPS = 20
 MOST_TIME_STEPS = 40
+_NEARLY_WHOLE = 0.85  # cycles that are cut at random are half as long
 _FEWEST_WHOLE = 3  # cycles from birth to division, to tell the age of the others by
 
 
@@ -90,14 +91,18 @@ def _ages(
     """Each cycle's age at its first frame, and the time in which it ages by 1.
 
     A cycle that is seen in part is taken to last as long as the whole ones that outlast it do on average.
-    Without whole cycles, age is the share of each trace.
+    Without whole cycles, age is the share of each trace. So it is for the first cycles of lineages, or their
+    last, if they are nearly as long as whole ones: the table was then cut at births or divisions.
     """
     if not whole.any():
         return np.zeros_like(duration), duration
     ordered = np.sort(duration[whole])
     mean_of_longer = np.cumsum(ordered[::-1])[::-1] / np.arange(len(ordered), 0, -1)
     expected = np.append(mean_of_longer, 0)[np.searchsorted(ordered, duration, side="right")]
-    cycle_time = np.where(whole, duration, np.where(born | divided, expected, 0))
+    cycle_time = np.where(born | divided, expected, 0)
+    for kind in (whole, born & ~divided, divided & ~born):
+        if kind.any() and duration[kind].mean() > _NEARLY_WHOLE * ordered.mean():
+            cycle_time[kind] = duration[kind]
     from_the_end = ~born & (cycle_time > 0)
     return np.where(from_the_end, 1 - duration / np.maximum(cycle_time, duration), 0), cycle_time
 

@@ -20,7 +20,8 @@ transformed parameters {
   vector[n_groups] sigma = exp(log_sigma_guess + log_sigma_error .* z_sigma);  // sd of a group's areas
   jacobian += sum(log(sigma));
   vector[n_groups] mu                                                          // their mean
-    = noncentred_jacobian(z_mu, mu_normal[1], mu_normal[2], mean_area, count ./ square(sigma));
+    = noncentred_jacobian(z_mu, rep_vector(mu_normal[1], n_groups), rep_vector(mu_normal[2], n_groups),
+                          mean_area, count ./ square(sigma));
 }
 model {
   mu ~ prior(mu_prior);

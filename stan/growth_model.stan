@@ -34,6 +34,11 @@ data {
   vector[n_cells] a0_variance, k_variance;           // measurement variance of one such event
   vector[2] mean_a0_normal, mean_k_normal;           // the centre and spread of those priors
 }
+transformed data {
+  vector[n_rows] frames = age / frame_interval;
+  array[n_events] int a0_source = cell;              // whose prior a0 has: a cell's, or after those cut_a0's
+  for (i in cut) a0_source[i] = n_cells + 1;
+}
 parameters {
   real<lower=0> sigma_a0, sigma_k;                   // sd between a cell's events
   vector<lower=0>[population] tau_a0, tau_k;         // sd between cells
@@ -51,12 +56,27 @@ parameters {
   vector[noise_scale > 0 ? n_events : 0] z_sigma;
 }
 transformed parameters {
+  // The data fix the innovations far better than sigma itself, which would make a ridge with rho.
+  real innovation = innovation_share(sum(rho), sum(persistence));
+  real mu_sigma = mu_innovation / innovation;        // the typical sigma
+  jacobian += -log(innovation);
+
   vector[population] pop_a0, pop_k;                  // the population's means
   vector[n_cells] mu_a0, mu_k;                       // each cell's means
-  vector[n_events] a0, k, sigma;                     // each event's first size, rate and noise
-  real mu_sigma;                                     // the typical sigma
-  real innovation = innovation_share(sum(rho), sum(persistence));
-  #include noncentring.stan
+  (pop_a0, mu_a0) = noncentred_means_jacobian(z_pop_a0, z_mu_a0, tau_a0, mu_a0_guess,
+                                              a0_count ./ (square(sigma_a0) + a0_variance), mean_a0_normal);
+  (pop_k, mu_k) = noncentred_means_jacobian(z_pop_k, z_mu_k, tau_k, mu_k_guess,
+                                            k_count ./ (square(sigma_k) + k_variance), mean_k_normal);
+
+  // Each event's noise, its rate, and its first size given that rate.
+  vector[n_events] sigma = noncentred_scales_jacobian(z_sigma, mu_sigma, sum(sigma_sigma), noise_scale,
+                                                      log_noise_guess - log(innovation), log_noise_precision);
+  vector[n_events] k = noncentred_jacobian(z_k, mu_k[cell], rep_vector(sigma_k, n_events),
+                                           k_guess, k_information ./ square(innovation * sigma));
+  vector[n_events] a0 = noncentred_jacobian(z_a0, append_row(mu_a0, cut_a0_prior[2])[a0_source],
+                                            append_row(rep_vector(sigma_a0, n_cells), cut_a0_prior[3])[a0_source],
+                                            a0_guess + a0_per_k .* (k - k_guess),
+                                            a0_information ./ square(innovation * sigma));
 }
 model {
   // Population and cells.
@@ -90,12 +110,14 @@ model {
   target += -0.5 * sum(rounding ./ square(innovation * sigma));
 
   // Measurements.
-  vector[n_rows] curve = growth_law(a0[event], k[event], sum(gamma), age);
   if (correlated) {
+    vector[n_rows] curve = growth_law(a0[event], k[event], sum(gamma), age);
+    vector[n_rows] residual = size - curve;
     vector[n_rows] drift, share;
-    (drift, share) = forecast_noise(size - curve, age / frame_interval, rho[1], persistence[1]);
+    (drift, share) = forecast_noise(residual, frames, rho[1], persistence[1]);
     size ~ normal(curve + drift, sigma[event] .* share);
   } else {
-    size ~ normal(curve, sigma[event]);
+    vector[n_rows] curve = growth_law(by_row(a0, event), by_row(k, event), sum(gamma), age);
+    size ~ normal(curve, by_row(sigma, event));
   }
 }

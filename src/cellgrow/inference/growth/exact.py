@@ -7,6 +7,7 @@ import numpy as np
 
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.growth.compress import compress
+from cellgrow.inference.growth.gaussian import Symmetric
 from cellgrow.inference.growth.guesses import cell_guesses, scattered_starts, typical_fit
 from cellgrow.inference.growth.quadrature import MAX_LEVEL_ERROR, Quadrature
 from cellgrow.inference.growth.route import Completed, Variables, compression_errors, draws_last, upper_draws
@@ -84,12 +85,19 @@ def plain_data(condition: Condition, pilot: Draws) -> dict[str, Any]:
     compressed = compress(series, model, pilot)
     fit, cells = typical_fit(compressed, pilot), cell_guesses(compressed, pilot.spaced(16))
     log_noise, log_noise_precision = fit.noise_guess()
+    # A curve's a0 and k trade off, so the prior of a0 says something about k too.
+    typical = {name: np.median(pilot[name], axis=-1, keepdims=True) for name in ("mu_a0", "sigma_a0", "sigma")}
+    innovation = np.median(log_innovation(pilot["rho"], pilot["persistence"]))
+    mean_a0, sd_a0 = model.a0_prior(series.born[:, None], typical["mu_a0"][series.cell], typical["sigma_a0"])
+    from_prior = np.square(typical["sigma"] * np.exp(innovation) / sd_a0)
+    covariance = (fit.information + Symmetric(from_prior, 0, 0)).inverse()
+    a0_per_k, step_k = -fit.information.ak / fit.information.aa, covariance.ak * from_prior * (mean_a0 - fit.estimate.a)
     per_event = {
-        "a0_guess": fit.estimate.a,
-        "k_guess": fit.estimate.k,
+        "a0_guess": fit.estimate.a + a0_per_k * step_k,
+        "k_guess": fit.estimate.k + step_k,
         "a0_information": fit.information.aa,
-        "k_information": 1 / fit.covariance.kk,
-        "a0_per_k": -fit.information.ak / fit.information.aa,
+        "k_information": 1 / covariance.kk,
+        "a0_per_k": a0_per_k,
         "log_noise_guess": log_noise,
         "log_noise_precision": log_noise_precision,
     }

@@ -14,7 +14,7 @@ class ScalePrior:
         self.lognormal = model.lognormal_scales
         self.innovation = log_innovation(draws["rho"], draws["persistence"])
         self.mean, self.sd = draws["mu_sigma"], draws["sigma_sigma"]
-        # The normal distribution most like it, as in stan/noncentring.stan.
+        # The normal distribution most like it, as in stan/functions/noncentring.stan.
         typical = self.mean if self.lognormal else np.hypot(self.mean, self.sd)
         self.centre = np.log(typical) + self.innovation
         self.spread = self.sd if self.lognormal else self.sd / typical

@@ -1,5 +1,6 @@
 """NUTS chains as CmdStan processes, from data in memory to draws in memory."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ _STATS = {
     "divergent__": ("diverging", bool),
     "energy__": ("energy", float),
 }
+# Otherwise glibc hands a long vector's pages back at every gradient, which can double a program's time.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 _PROGRESS_EVERY = 20  # iterations
 _NO_STEP_SIZE = "Exception initializing step size"  # CmdStan's only sign of it: its exit status is 0
 _NO_STEP_SIZE_CAUSE = (
@@ -140,12 +143,13 @@ def _run_chain(
         id={chain + 1} random seed={seed} data file=data.json init=init{chain}.json
         output file=draws{chain}.csv refresh={_PROGRESS_EVERY} sig_figs={nuts.significant_figures}
         method=sample num_samples={nuts.draws} num_warmup={nuts.warmup}
-        adapt engaged={int(nuts.warmup > 0)} delta={nuts.adapt_delta} init_buffer={nuts.first_window}
+        adapt engaged={int(nuts.warmup > 0)} delta={nuts.adapt_delta}
+        init_buffer={nuts.first_window} window={min(nuts.first_window + 4, 25)}
         algorithm=hmc engine=nuts max_depth={nuts.max_depth}
         metric={"diag_e" if nuts.adapt_metric else "unit_e"} stepsize={nuts.step_size}
     """
     output, done = [], 0
-    with workspace.start([binary, *arguments.split()]) as process:
+    with workspace.start([binary, *arguments.split()], _KEEP_FREED_MEMORY | dict(os.environ)) as process:
         for line in process.stdout or ():
             if line.startswith("Iteration:"):
                 iteration = int(line.removeprefix("Iteration:").partition("/")[0])

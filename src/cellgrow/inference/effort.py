@@ -77,7 +77,7 @@ class Effort:
             self.max_depth,
             self.adapt_metric,
             significant_figures=self.significant_figures,
-            first_window=min(self.warmup // 12, 75),  # the coordinates start near standard
+            first_window=75 if self.warmup >= 1000 else 8,  # a short warm-up starts in the posterior
         )
         starts = [start(rng) for _ in range(self.chains)]
         chains = run_chains(program(stan) if isinstance(stan, str) else stan, data, starts, nuts, label)

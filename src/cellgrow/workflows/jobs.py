@@ -81,8 +81,12 @@ class Job:
 
     @property
     def memory_bytes(self) -> int:
-        """The draws, their copy on the way to the file, and the rows' working arrays."""
-        return 300_000_000 + 3 * self.result_bytes + 400 * len(self.data.rows)
+        """The draws, their copy on the way to the file, and the rows' and cells' working arrays."""
+        cells = (
+            max(c.series.n_cells for c in self.model.conditions) if isinstance(self.model, GrowthSpec) else 0
+        )
+        of_cells = 500 * cells * self.effort.chains * self.effort.draws
+        return 300_000_000 + 3 * self.result_bytes + 400 * len(self.data.rows) + of_cells
 
     @property
     def settings(self) -> dict[str, Any]:

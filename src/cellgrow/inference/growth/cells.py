@@ -10,14 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from cellgrow.inference.effort import ENOUGH_DRAWS
 from cellgrow.inference.growth.gaussian import Message, Pair
 from cellgrow.inference.growth.marginal import UpperLevels
 from cellgrow.inference.growth.metropolis import independence_metropolis, stratified_normal
-from cellgrow.inference.growth.quadrature import CHECKED_DRAWS, MAX_ERROR, Advance, Quadrature
+from cellgrow.inference.growth.quadrature import MAX_ERROR, Advance, Quadrature
 from cellgrow.inference.growth.rules import HEXAGON
 from cellgrow.models.growth.model import Draws
 
-_MOST_JOINT_SD = 0.35  # of the log weights; it costs about a tenth of the effective sample size
+# Of the log weights: the first costs a hundredth of the effective sample size, and the second a tenth.
+_SLIGHT_SD, _MOST_JOINT_SD = 0.1, 0.35
 
 
 @dataclass(frozen=True)
@@ -25,63 +27,75 @@ class CellDraws:
     draws: Draws
     log_likelihood: np.ndarray  # (event, draw)
     log_weight: np.ndarray  # the true posterior over that of `UpperLevels`
-    neglected: np.ndarray | float  # what that weight leaves out, at the checked draws
-    unmoved: float
-
-
-def checked(n_draws: int) -> np.ndarray:
-    """The draws at which errors are measured."""
-    return np.linspace(0, n_draws - 1, CHECKED_DRAWS).astype(int)
+    remainder: Callable[[np.ndarray], np.ndarray]  # what that weight leaves out, at the draws listed; costly
+    unmoved: float = 0.0
 
 
 def draw_cells(
     quadrature: Quadrature, levels: UpperLevels, rng: np.random.Generator, dtype: type, advance: Advance
 ) -> CellDraws:
-    series, n_draws = quadrature.compressed.series, levels.draws.n_draws
-    population = levels.population(*stratified_normal(rng, (2, 1, n_draws)))
-    mean, covariance = levels.cell_posterior(population)
-    every = np.ones(series.n_cells, bool)
-
-    def propose(cells: np.ndarray) -> Pair:
-        return mean[cells] + covariance[cells].root_times(*stratified_normal(rng, (2, cells.sum(), n_draws)))
-
-    means = propose(every)
+    cells = _Cells(quadrature, levels, rng, dtype)
+    every = np.ones(quadrature.compressed.series.n_cells, bool)
+    means = cells.propose(every)
     log_likelihood, misfit = _misfit(quadrature, levels, means, every, dtype, advance)
-    log_weight = levels.log_prior_correction(population)[0] if population else np.zeros(n_draws)
-    if np.std(np.maximum(misfit.sum(0), -20)) < _MOST_JOINT_SD:
-        return CellDraws(
-            levels.with_means(population, means), log_likelihood, log_weight + misfit.sum(0), 0.0, 0.0
-        )
+    log_weight = np.zeros(cells.n_draws)
+    if cells.population:
+        log_weight += levels.log_prior_correction(cells.population)[0]
+    skewed = ~(misfit.std(1) < MAX_ERROR)
+    joint_sd = np.std(np.maximum(misfit.sum(0), -20))
+    if joint_sd < (_MOST_JOINT_SD if skewed.any() and levels.draws.n_draws >= ENOUGH_DRAWS else _SLIGHT_SD):
+        draws = levels.with_means(cells.population, means)
+        return CellDraws(draws, log_likelihood, log_weight + misfit.sum(0), lambda some: np.zeros(len(some)))
 
     unmoved = 0.0
-    if (skewed := ~(misfit.std(1) < MAX_ERROR)).any():
+    if skewed.any():
+        first = np.array([means.a[skewed], means.k[skewed], misfit[skewed]])
+        (means.a[skewed], means.k[skewed], _), unmoved = cells.metropolis(skewed, first)
+        of_skewed = _misfit(quadrature, levels, means[skewed], skewed, dtype)[0]
+        log_likelihood[skewed[quadrature.compressed.series.cell]] = of_skewed
+    draws = levels.with_means(cells.population, means)
+    return CellDraws(draws, log_likelihood, log_weight, cells.non_gaussian_part, unmoved)
+
+
+class _Cells:
+    """The cells' Gaussian posteriors, given a draw of the population's means at each draw."""
+
+    def __init__(
+        self, quadrature: Quadrature, levels: UpperLevels, rng: np.random.Generator, dtype: type
+    ) -> None:
+        self.quadrature, self.levels, self.rng, self.dtype = quadrature, levels, rng, dtype
+        self.n_draws, self.n_cells = levels.draws.n_draws, quadrature.compressed.series.n_cells
+        self.population = levels.population(*stratified_normal(rng, (2, 1, self.n_draws)))
+        self.mean, self.covariance = levels.cell_posterior(self.population)
+
+    def propose(self, cells: np.ndarray) -> Pair:
+        z = stratified_normal(self.rng, (2, int(cells.sum()), self.n_draws))
+        return self.mean[cells] + self.covariance[cells].root_times(*z)
+
+    def metropolis(self, marked: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, float]:
+        """The marked cells' last states, and the largest share of one's draws that never moved."""
 
         def proposer(among: np.ndarray) -> Callable[[], np.ndarray]:
-            cells = np.isin(np.arange(series.n_cells), np.flatnonzero(skewed)[among])
+            cells = np.isin(np.arange(self.n_cells), np.flatnonzero(marked)[among])
 
             def proposal() -> np.ndarray:
-                x = propose(cells)
-                return np.array([x.a, x.k, _misfit(quadrature, levels, x, cells, dtype)[1]])
+                x = self.propose(cells)
+                return np.array([x.a, x.k, _misfit(self.quadrature, self.levels, x, cells, self.dtype)[1]])
 
             return proposal
 
-        first = np.array([means.a[skewed], means.k[skewed], misfit[skewed]])
-        state, stayed = independence_metropolis(proposer, int(skewed.sum()), rng, first=first)
-        means.a[skewed], means.k[skewed], unmoved = state[0], state[1], float(stayed.mean(1).max())
-        log_likelihood[skewed[series.cell]] = _misfit(quadrature, levels, means[skewed], skewed, dtype)[0]
+        state, unmoved = independence_metropolis(proposer, int(marked.sum()), self.rng, first=first)
+        return state, float(unmoved.mean(1).max())
 
-    def non_gaussian_part(some: np.ndarray) -> np.ndarray:
-        """What the cells' marginal likelihoods have over their Gaussian messages'."""
-        there, centre, spread = levels.take(some), mean[:, some], covariance[:, some]
+    def non_gaussian_part(self, some: np.ndarray) -> np.ndarray:
+        """What the cells' marginal likelihoods have over their messages', at the draws listed."""
+        levels, mean, covariance = self.levels.take(some), self.mean[:, some], self.covariance[:, some]
+        every = np.ones(self.n_cells, bool)
         at_nodes = [
-            _misfit(quadrature, there, centre + spread.root_times(*z), every)[1] for z in HEXAGON[:2].T
+            _misfit(self.quadrature, levels, mean + covariance.root_times(*z), every)[1]
+            for z in HEXAGON[:2].T
         ]
         return special.logsumexp(at_nodes, 0, HEXAGON[2, :, None, None]).sum(0)
-
-    neglected: np.ndarray | float = non_gaussian_part(checked(n_draws))
-    if not np.std(neglected) < 0.7 * MAX_ERROR:
-        log_weight, neglected = log_weight + non_gaussian_part(np.arange(n_draws)), 0.0
-    return CellDraws(levels.with_means(population, means), log_likelihood, log_weight, neglected, unmoved)
 
 
 def _misfit(

@@ -86,12 +86,17 @@ def plain_data(condition: Condition, pilot: Draws) -> dict[str, Any]:
     fit, cells = typical_fit(compressed, pilot), cell_guesses(compressed, pilot.spaced(16))
     log_noise, log_noise_precision = fit.noise_guess()
     # A curve's a0 and k trade off, so the prior of a0 says something about k too.
-    typical = {name: np.median(pilot[name], axis=-1, keepdims=True) for name in ("mu_a0", "sigma_a0", "sigma")}
+    typical = {
+        name: np.median(pilot[name], axis=-1, keepdims=True) for name in ("mu_a0", "sigma_a0", "sigma")
+    }
     innovation = np.median(log_innovation(pilot["rho"], pilot["persistence"]))
     mean_a0, sd_a0 = model.a0_prior(series.born[:, None], typical["mu_a0"][series.cell], typical["sigma_a0"])
     from_prior = np.square(typical["sigma"] * np.exp(innovation) / sd_a0)
     covariance = (fit.information + Symmetric(from_prior, 0, 0)).inverse()
-    a0_per_k, step_k = -fit.information.ak / fit.information.aa, covariance.ak * from_prior * (mean_a0 - fit.estimate.a)
+    a0_per_k, step_k = (
+        -fit.information.ak / fit.information.aa,
+        covariance.ak * from_prior * (mean_a0 - fit.estimate.a),
+    )
     per_event = {
         "a0_guess": fit.estimate.a + a0_per_k * step_k,
         "k_guess": fit.estimate.k + step_k,

@@ -20,7 +20,7 @@ MAX_ERROR = 0.05
 MAX_LEVEL_ERROR = 0.5  # in the sum of the events' log likelihoods: an eighth of the least lead that counts
 CHECKED_DRAWS = 24
 
-_BLOCK = 56_000  # nodes × events × draws at a time, to stay in the processor's cache
+_BLOCK = 112_000  # nodes × events × draws at a time, to stay in the processor's cache
 _TRIAL_DRAWS = 16
 
 type Work = Callable[[EventBlock], Sequence[np.ndarray]]
@@ -126,7 +126,7 @@ class Quadrature:
         for rung in np.unique(self.rung[listed]):
             rule, places = self.rules[rung], np.flatnonzero(self.rung[listed] == rung)
             cost = len(rule.nodes) if self.compressed.model.law.linear else rule.cost
-            size = max(_BLOCK // (max(cost, 5) * draws.n_draws), 1)
+            size = max(_BLOCK // (max(cost, 7) * draws.n_draws), 1)
             blocks += [(rule, places[start : start + size]) for start in range(0, len(places), size)]
 
         def fill(rule: Rule, places: np.ndarray) -> None:
@@ -137,7 +137,7 @@ class Quadrature:
             if advance:
                 advance(len(places) * draws.n_draws)
 
-        if len(blocks) < 32 or (threads := usable_cores()) == 1:
+        if len(blocks) < 8 or (threads := usable_cores()) == 1:
             for block in blocks:
                 fill(*block)
             return result

@@ -170,7 +170,7 @@ def _tempered(log_density: Density) -> Density:
 
 
 def _term_powers(n_variables: int, rich: bool) -> np.ndarray:
-    """Each variable alone to a high degree, and pairs to the third; if rich, pairs to the fourth and triples."""
+    """Each variable alone to a high degree, and pairs to the third; if rich, to the fourth, and triples."""
     none, pair_powers = (0, 0), [(1, 1), (2, 1), (1, 2)]
     if rich:
         pair_powers += [(2, 2), (3, 1), (1, 3)]

@@ -12,11 +12,11 @@ import numpy as np
 from cellgrow.engine.programs import Program, program
 from cellgrow.engine.progress import progress
 from cellgrow.inference.effort import Effort
-from cellgrow.inference.growth.cells import checked, draw_cells
+from cellgrow.inference.growth.cells import CellDraws, draw_cells
 from cellgrow.inference.growth.compress import compress
-from cellgrow.inference.growth.coordinates import hyper_data
+from cellgrow.inference.growth.coordinates import hyper_data, regress
 from cellgrow.inference.growth.marginal import upper_levels
-from cellgrow.inference.growth.quadrature import Quadrature
+from cellgrow.inference.growth.quadrature import CHECKED_DRAWS, MAX_ERROR, Quadrature
 from cellgrow.inference.growth.route import Completed, Variables, compression_errors, upper_draws
 from cellgrow.inference.growth.surrogate import fit_surrogate
 from cellgrow.inference.growth.working import to_working
@@ -24,7 +24,8 @@ from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.specify import Condition
 from cellgrow.models.parameters import HYPERPARAMETERS
 
-_NUTS_DRAWS = 8000  # over all chains
+_NUTS_DRAWS = 8000  # over all chains; twice as many of few parameters, which cost less
+_TOLERANCE = 0.8 * MAX_ERROR
 
 
 class Integrated:
@@ -48,9 +49,8 @@ class Integrated:
 
     def first_effort(self, effort: Effort) -> Effort:
         """NUTS costs little here, so it takes small steps, and is thinned to nearly independent draws."""
-        return replace(
-            effort, thin=min(max(_NUTS_DRAWS // (effort.chains * effort.draws), 1), 6), adapt_delta=0.9
-        )
+        total = _NUTS_DRAWS * (2 if len(self.model.hyperparameters) <= 4 else 1)
+        return replace(effort, thin=min(max(total // (effort.chains * effort.draws), 1), 6), adapt_delta=0.9)
 
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
         return {"z_hyper": rng.uniform(-2, 2, self.data["n_free"])}
@@ -61,11 +61,10 @@ class Integrated:
         with progress(f"{label}: estimating each cycle", total=passes) as advance, np.errstate(all="ignore"):
             levels = upper_levels(self.quadrature, hyper, advance)
             cells = draw_cells(self.quadrature, levels, rng, dtype, advance)
-            log_weight = (
-                levels.log_likelihood + cells.log_weight - self.surrogate(to_working(self.model, hyper))
-            )
+            correction, integration, level = self._correction(cells, rng)
+            log_weight = levels.log_likelihood + cells.log_weight + correction
+            log_weight -= self.surrogate(to_working(self.model, hyper))
             weight = np.nan_to_num(np.exp(log_weight - np.nanmax(log_weight))) + 1e-300
-            of_rules = self.quadrature.errors(cells.draws.take(checked(hyper.n_draws)))
 
             kept = _systematic_resample(weight.reshape(n_chains, -1), rng)
             for rows in np.array_split(cells.log_likelihood, 64):  # in place, as it is large
@@ -74,12 +73,39 @@ class Integrated:
         compression, compression_level = compression_errors(self.compressed, draws)
         errors = {
             "compression_error": compression,
-            "integration_error": float(np.std(of_rules - cells.neglected)),
+            "integration_error": integration,
             "surrogate_error": float(weight.std() / weight.mean()),
-            "level_error": abs(float(of_rules.mean()) + compression_level),
+            "level_error": abs(level + compression_level),
             "unmoved": max(unmoved, cells.unmoved),
         }
         return Completed(draws, cells.log_likelihood, errors, len(self.compressed.node_age))
+
+    def _correction(self, cells: CellDraws, rng: np.random.Generator) -> tuple[np.ndarray, float, float]:
+        """The log weight that finer integration adds, as cheaply as is accurate: none, a regression, or all.
+
+        Also returns the sd of what is then neglected, and the mean error of the events' summed likelihoods.
+        """
+        draws = cells.draws
+
+        def finer(some: np.ndarray) -> np.ndarray:
+            return cells.remainder(some) - self.quadrature.errors(draws.take(some))
+
+        checked = np.linspace(0, draws.n_draws - 1, CHECKED_DRAWS).astype(int)
+        of_rules = self.quadrature.errors(draws.take(checked))
+        exact, correction = cells.remainder(checked) - of_rules, np.zeros(draws.n_draws)
+        if not np.std(exact) < _TOLERANCE:
+            x = to_working(self.model, draws)
+            if self.model.cells_vary:
+                x = np.vstack([x, draws["pop_a0"], draws["pop_k"]])
+            x = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
+            left, right = np.triu_indices(len(x))
+            terms = np.vstack([x, x[left] * x[right], np.tanh(x) ** 3])
+            others = rng.choice(draws.n_draws, 2 * len(terms))
+            correction = regress(finer(others)[None], terms[:, others])[0, 1:] @ terms
+        if not np.std(exact - correction[checked]) < _TOLERANCE:
+            parts = np.array_split(np.arange(draws.n_draws), -(-draws.n_draws // 250))
+            correction = np.concatenate(list(map(finer, parts)))
+        return correction, float(np.std(exact - correction[checked])), float(of_rules.mean())
 
 
 def _systematic_resample(weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:

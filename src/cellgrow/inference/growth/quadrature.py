@@ -22,6 +22,7 @@ CHECKED_DRAWS = 24
 
 _BLOCK = 112_000  # nodes × events × draws at a time, to stay in the processor's cache
 _TRIAL_DRAWS = 16
+_MOST_FOR_THE_SUM = 2  # rungs that an event may climb when only the sum of many small errors is too large
 
 type Work = Callable[[EventBlock], Sequence[np.ndarray]]
 type Advance = Callable[[int], object]
@@ -52,14 +53,14 @@ class Quadrature:
                 known[rung[missing], missing] = True
             return values[rung, np.arange(n_events)]
 
-        rung, allowed = np.zeros(n_events, int), budget / 2
+        rung, allowed = np.zeros(n_events, int), budget
         while True:
             misses = at(_reference(rung)) - at(rung)
             centred = np.nan_to_num(misses - np.median(misses, axis=1, keepdims=True), nan=1e9)
-            may_climb = rung < len(LADDER) - 2
-            if (hard := may_climb & (np.abs(centred).max(1) > 2 * allowed)).any():
+            size, cheap = np.abs(centred).max(1), rung < _MOST_FOR_THE_SUM
+            if (hard := (rung < len(LADDER) - 2) & (size > np.where(cheap, allowed, budget))).any():
                 rung = rung + hard
-            elif centred[may_climb].sum(0).std() > budget:
+            elif centred[cheap].sum(0).std() > budget:
                 allowed /= 2
             else:
                 return cls(compressed, rung, offset=np.nan_to_num(np.median(misses, axis=1, keepdims=True)))

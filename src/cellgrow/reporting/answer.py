@@ -73,10 +73,22 @@ def _growth(study: Study, checks: Checks, condition: str) -> str:
     if not study.has_rates:
         rate = _law_rate(study.favoured_first(condition)[0], condition)
         return f"{_verdict(study, checks, condition)} {rate}".strip()
-    rate = _estimate(study.estimates[0], condition, "mean rate")
-    doubling = _doubling(study.fits[0], condition)
-    how_fast = [f"The mean growth rate is {rate}, and {doubling}."] if rate else []
-    return " ".join([*how_fast, *_on_the_law(study, condition)[:1], *_on_the_mean(study, condition)[:1]])
+    sentences = [
+        _mean_rate(study, condition),
+        *_on_the_law(study, condition)[:1],
+        *_on_the_mean(study, condition)[:1],
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _mean_rate(study: Study, condition: str) -> str:
+    table = study.rates("condition")
+    rows = table[(table["condition"] == condition) & (table["quantity"] == "mean rate")]
+    if rows.empty:
+        return ""
+    estimate, low, high, unit = rows[["estimate", "low", "high", "unit"]].iloc[0]
+    doubling = interval(*np.log(2) / np.array([estimate, high, low]), study.time_unit) if low > 0 else ""
+    return f"The mean growth rate is {interval(estimate, low, high, unit)}, and {_doubles(doubling)}."
 
 
 def _on_the_law(study: Study, condition: str) -> list[str]:
@@ -100,18 +112,17 @@ def _how_fast(study: Study, condition: str) -> list[str]:
     if not study.has_rates:
         fits = study.favoured_first(condition)
         return [_law_rate(fit, condition) for fit in (fits if len(study.conditions) == 1 else fits[:1])]
-    table = study.estimates[0]
+    rates, measured = study.rates("condition"), study.estimates[0]
     found = {
-        "Cells gain {}.": _estimate(table, condition, "speed"),
-        "A cycle lasts {}.": _estimate(table, condition, "cycle time"),
-        "Cycles' rates vary with a CV of {}.": _estimate(table, condition, "rate cv"),
+        "Cells gain {}.": _estimate(rates, condition, "speed"),
+        "A cycle lasts {}.": _estimate(measured, condition, "cycle time"),
+        "Cycles' rates vary with a CV of {}.": _estimate(rates, condition, "rate cv"),
     }
-    said = 1  # of the sentences on the mean, in the headline
-    if condition not in study.conditions[:_MOST_IN_HEADLINE]:
-        said = 0
-        found = {"The mean rate is {}.": _estimate(table, condition, "mean rate")} | found
     sentences = [sentence.format(value) for sentence, value in found.items() if value]
-    return [" ".join([*sentences, *_on_the_mean(study, condition)[said:]])]
+    cautions = _on_the_mean(study, condition)
+    if condition in study.conditions[:_MOST_IN_HEADLINE]:  # which has the rate and the first caution
+        return [" ".join([*sentences, *cautions[1:]])]
+    return [" ".join([_mean_rate(study, condition), *sentences, *cautions])]
 
 
 def _contest(study: Study, checks: Checks, conditions: list[str]) -> list[str]:
@@ -163,11 +174,11 @@ def _law_rate(fit: Fit, condition: str) -> str:
             else f"The tables have the estimates of {fit.program}."
         )
     which = "rate at birth" if fit.law.shaped else "rate"
-    return f"Under the {fit.name} law the {which} is {rate}, and {_doubling(fit, condition)}."
+    doubling = _estimate(fit.summary, condition, "doubling time")
+    return f"Under the {fit.name} law the {which} is {rate}, and {_doubles(doubling)}."
 
 
-def _doubling(fit: Fit, condition: str) -> str:
-    time = _estimate(fit.summary, condition, "doubling time")
+def _doubles(time: str) -> str:
     return f"size doubles in {time}" if time else "the cells may never double in size"
 
 

@@ -63,7 +63,11 @@ def test_each_figure_is_drawn_again_from_its_csv(make):
 
 def test_a_figure_is_a_bokeh_layout_with_the_winning_law_open():
     layout = figures.traces([growth_fit("linear"), growth_fit()])
-    assert isinstance(layout, Tabs) and [tab.title for tab in layout.tabs] == ["exponential", "linear"]
+    assert isinstance(layout, Tabs) and [tab.title for tab in layout.tabs] == [
+        "exponential",
+        "linear",
+        "rate model",
+    ]
     assert len(list(figures.event_browser(growth_fit()).select({"type": Plot}))) == 4
     assert "Exponential growth is level" in figures.rate_by_age.__doc__
 

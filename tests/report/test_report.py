@@ -41,13 +41,16 @@ def whole(tmp_path_factory):
 def test_the_page_opens_with_the_answer_and_ends_with_the_methods(whole):
     growth, eggs, _ = soup(whole).select("article")
     headline = growth.select_one(".headline").text
-    assert headline.startswith("The data favour exponential over linear growth")
-    rate, low, high = map(float, re.search(r"is (\S+) per min \((\S+) to (\S+)\)", headline).groups())
-    draws = growth_fit()["posterior"]["pop_k"].values
-    assert [rate, low, high] == pytest.approx([draws.mean(), *np.quantile(draws, [0.025, 0.975])], rel=0.01)
+    assert "Growth is exponential" in headline and "favour exponential over linear" in growth.dl.text
+    quoted = re.match(r"The mean growth rate is (\S+) per min \((\S+) to (\S+)\).* in (\S+) min", headline)
+    rate, low, high, doubling = map(float, quoted.groups())
+    draws = growth_fit()["rate_posterior"]["mean_rate"].values
+    assert [rate, low, high] == pytest.approx(np.quantile(draws, [0.5, 0.025, 0.975]), rel=0.01)
+    assert doubling == pytest.approx(np.log(2) / rate, rel=0.02)
     assert [badge.text for badge in growth.select(".badge")] == ["Simulated data", "Converged"]
     methods = growth.select("section")[-1].text
     assert f"{len(growth_table()):,} size measurements in 60 growth events of 4 cells" in methods
+    assert "Ornstein-Uhlenbeck" in methods and methods.count("against a bound of") >= 4
     assert "correlated in time" in methods and "mu ~ normal(4000, 1200)" in eggs.select("section")[-1].text
 
 
@@ -67,7 +70,7 @@ def test_one_cell_that_does_not_grow_in_a_few_short_events_without_units(tmp_pat
     config["data"] = {key: value for key, value in config["data"].items() if value}
     page = soup(cellgrow.report(cellgrow.sample(config, table), tmp_path / "still.html"))
     headline = page.select_one(".headline").text
-    assert "cannot decide between linear and exponential" in headline and "may never double" in headline
+    assert "cannot be told from zero" in headline and "may never double" in headline
     assert not re.search(r"\b(nan|inf|None)\b", " ".join(each.text for each in page.select("p")))
     assert not {"nan", "None"} & {cell.text for cell in page.select("td")}
 
@@ -89,6 +92,33 @@ def test_a_misfit_and_a_failed_fit_are_said_first(tmp_path):
         r"NOT converged \(divergences\).*Residual correlation", first.select_one(".warning").text
     )
     assert "no estimates" in second.select_one(".headline").text and not second.select("figure")
+
+
+def test_the_headline_says_when_the_mean_rate_hides_a_change(tmp_path):
+    film = {"lineages": 6, "generations": 8, "interval": 3, "shift": 0.5, "shift_time": 150}
+    fit = cellgrow.sample(growth_config(), cellgrow.simulate(values=film), law="exponential")
+    assert (
+        "The rate changed during"
+        in soup(cellgrow.report(fit, tmp_path / "shift.html")).select_one(".headline").text
+    )
+    for source in (fit, cellgrow.rates(fit, by="time")):
+        (view,) = cellgrow.figures.rate_against_time.views(
+            cellgrow.figures.rate_against_time.table(source)
+        ).values()
+        line = view.panels[0].marks[-1]
+        assert np.interp([75, 300], line.xs[0], line.ys[0]) == pytest.approx([0.02, 0.01], rel=0.15)
+        assert view.note == "Simulated data."
+
+    # The tracks' colours follow the same change: their classes go from the slowest to the fastest.
+    (view,) = cellgrow.figures.tracks.views(cellgrow.figures.tracks.table(fit)).values()
+    classes = [mark.xs[0] for mark in view.panels[0].marks if mark.kind == "lines" and len(mark.xs[0])]
+    assert np.nanmin(classes[0]) > 140 and np.nanmax(classes[-1]) < 160
+
+
+def test_results_of_format_1_give_a_page(real_data, tmp_path):
+    page = soup(cellgrow.report(sorted(real_data.glob("results_format1/*.nc")), tmp_path / "old.html"))
+    assert "Under the exponential law the rate is" in page.select_one(".headline").text
+    assert page.select("[data-name=egg_posterior]") and not page.select("[data-name=rate_against_age]")
 
 
 def with_config(fit, name, **settings):

@@ -77,8 +77,9 @@ def tracks(rows: pd.DataFrame, label: Labels) -> View:
     panels = [_track(part, title, classes, label) for title, part in groups(rows, "page")]
     if len(panels) <= _MOST_STACKED:
         return View(panels, 1)
-    panels[0].height = 320
-    return View(panels[:1], 1, f"One of {len(panels):,} panels.", partial(_chooser, panels))
+    fullest = int((rows["left_out"] == "").groupby(rows["page"], sort=False).sum().argmax())
+    panels[fullest].height = 320
+    return View([panels[fullest]], 1, f"One of {len(panels):,} panels.", partial(_chooser, panels, fullest))
 
 
 def _pages(rows: pd.DataFrame) -> pd.Series:
@@ -142,7 +143,7 @@ def _strokes(time: np.ndarray, size: np.ndarray, steps: np.ndarray) -> tuple[np.
     return np.insert(time[frames], breaks, np.nan), np.insert(size[frames], breaks, np.nan)
 
 
-def _chooser(panels: list[Panel], plots: list[Plot]) -> Select:
+def _chooser(panels: list[Panel], first: int, plots: list[Plot]) -> Select:
     """Every panel's marks travel end to end, and the choice cuts out its own."""
     marks = []
     for position, renderer in enumerate(plots[0].renderers):
@@ -157,7 +158,9 @@ def _chooser(panels: list[Panel], plots: list[Plot]) -> Select:
         starts = np.cumsum([0, *(len(mark.xs[0]) for mark in every)], dtype=np.int32)
         marks.append({"source": renderer.data_source, "columns": columns, "starts": starts})
     titles = [panel.title for panel in panels]
-    choice = Select(title="Cell", options=[(str(n), title) for n, title in enumerate(titles)], value="0")
+    choice = Select(
+        title="Cell", options=[(str(n), title) for n, title in enumerate(titles)], value=str(first)
+    )
     arguments = {"marks": marks, "plot": plots[0], "titles": list(map(without_tex, titles))}
     choice.js_on_change("value", CustomJS(args=arguments, code=_CHOOSE))
     return choice

@@ -12,6 +12,8 @@ def _against(column: str) -> Tabulate:
     def tabulate(study: Study, choice: Choice) -> pd.DataFrame:
         table = pd.DataFrame(study.rates(column))
         table = table[table["condition"].isin(choice.conditions)]
+        if column == "age":
+            table = table.assign(whole_cycles=bool((study.data["born"] & study.data["divided"]).any()))
         table.attrs["units"] = dict.fromkeys(("estimate", "low", "high"), f"1/{study.time_unit}") | {
             "age": ""
         }
@@ -41,7 +43,8 @@ def rate_against_age(rows: pd.DataFrame, label: Labels) -> View:
     law. Exponential growth is level. Linear growth falls to half by division. A lag after birth, or a pause
     as the cell divides, shows at the ends.
     """
-    view = _curves(rows, "age", "cell age (0 birth, 1 division)", label)
+    whole = "whole_cycles" not in rows or rows["whole_cycles"].all()
+    view = _curves(rows, "age", "cell age (0 birth, 1 division)" if whole else "share of the trace", label)
     view.panels[0].x.limits = 0, 1
     return view
 

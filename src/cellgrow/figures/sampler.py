@@ -22,6 +22,7 @@ _BY_LAW = ("condition", "law")
 _TRACE_DRAWS = 1200  # in all chains
 _PARALLEL_DRAWS = 300
 _RANK_BINS = 20
+_RATE_MODEL = "rate model"
 _RATE_PARAMETERS = ("mean_rate", "exponent", "rate_sd", "memory", "white_error", "slow_error")
 
 
@@ -59,7 +60,7 @@ def _each_model(rows: Callable[[_Chains], pd.DataFrame]) -> Tabulate:
         if not study.has_rates:
             return table
         more = each_unit(lambda _, unit: rows(_of_rate_model(study, unit)))(study, choice)
-        return pd.concat([table, more.assign(law="rate model")], ignore_index=True)
+        return pd.concat([table, more.assign(law=_RATE_MODEL)], ignore_index=True)
 
     return tabulate
 
@@ -161,7 +162,7 @@ def funnels(rows: pd.DataFrame, label: Labels) -> View:
 
 def _divergences(rows: pd.DataFrame) -> str:
     if not rows["diverging"].any():
-        return "There were no divergences."
+        return "" if rows["law"].iloc[0] == _RATE_MODEL else "There were no divergences."
     return "" if rows["condition"].iloc[0] == "all" else "A draw is marked if it diverged in any condition."
 
 

@@ -18,10 +18,12 @@ from cellgrow import figures
 from cellgrow.errors import InputError
 from cellgrow.figures.chart import table_csv
 from cellgrow.figures.interactive import without_tex
+from cellgrow.figures.laws import _rates_by_age
 from cellgrow.figures.panel import View, new_panel, padded, round_numbers
 from cellgrow.figures.study import NothingToDraw, one_study
 from cellgrow.figures.style import ALERT, INK, law_colour
 from cellgrow.figures.svg import picture
+from cellgrow.models.growth.synthetic import synthetic_table
 from cellgrow.models.laws import LAWS, Law
 from cellgrow.workflows.jobs import before_fitting, plan_jobs
 
@@ -85,7 +87,7 @@ def test_rates_in_different_units_never_share_an_axis():
     assert marks(shared, "segments", law_colour("linear"))[1].ys[1] == pytest.approx(expected, rel=0.002)
 
 
-def test_rate_by_age_follows_the_true_law_and_its_error_bars_hold_the_truth():
+def test_rate_by_age_follows_the_true_law_and_not_the_other():
     table = figures.rate_by_age.table([growth_fit("linear"), growth_fit()]).query(
         "quantity == 'relative rate'"
     )
@@ -96,8 +98,19 @@ def test_rate_by_age_follows_the_true_law_and_its_error_bars_hold_the_truth():
     assert measured["estimate"].mean() == pytest.approx(truth, rel=0.02)
     inside = [measured["estimate"].between(band["low"], band["high"]).mean() for band in (right, wrong)]
     assert inside[0] > 0.8 and inside[1] < 0.6
-    errors = (measured["high"] - measured["low"]) / 4
-    assert 0.5 < ((measured["estimate"] - truth) / errors).std() < 1.5
+
+
+def test_the_error_bars_of_measured_rates_hold_the_truth_19_times_in_20():
+    held = []
+    for seed in range(20):
+        table = synthetic_table("exponential", (15,) * 4, frames=40, seed=seed, mu_sigma=0.02, rho=0.6)
+        job = plan_jobs(cellgrow.load_config(growth_config({"rates": False})), table)[0]
+        rows = _rates_by_age(one_study(before_fitting(job), fitted=False), 0).query(
+            "quantity == 'relative rate'"
+        )
+        truth = np.mean(table.attrs["truth"]["k"])
+        held += list((rows["low"] < truth) & (truth < rows["high"]))
+    assert len(held) == 240 and 0.91 < np.mean(held) < 0.99  # three standard errors either way
 
 
 def test_divergences_are_marked():

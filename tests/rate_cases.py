@@ -2,7 +2,12 @@
 
 import numpy as np
 
+from cellgrow.analysis.rate_words import Observed, law_sentences, other_sentences
+from cellgrow.analysis.rates import named_draws
 from cellgrow.config import load_config
+from cellgrow.inference.effort import Effort
+from cellgrow.inference.rates.fit import fit_rates
+from cellgrow.inference.rates.quantities import rates_of
 from cellgrow.lineages import load_tracks
 from cellgrow.models.film import film_cells
 from cellgrow.models.rates.parameters import Hyperparameters
@@ -13,6 +18,19 @@ def rate_model(biology, film, seed=0, **data):
     experiment = film_cells(biology, film, seed)
     config = load_config(experiment.config(data=data, quality={"exclude": False}))
     return specify_rates(load_tracks(config, experiment.table))[0].model
+
+
+def fitted(config, table=None):
+    """The model, its fit and its named draws, without fitting any law."""
+    (condition,), rng = specify_rates(load_tracks(load_config(config), table)), np.random.default_rng(0)
+    rates = rates_of(condition, fit_rates(condition.model, Effort(4, 1000), rng), rng)
+    return condition.model, rates, named_draws(rates.draws, rates.effects)
+
+
+def sentences(model, rates):
+    share = model.elapsed / model.duration[model.cycle]
+    seen = Observed(model.time, np.exp(model.log_size), share, model.whole.any(), "", "")
+    return law_sentences(rates, seen) + other_sentences(rates, seen)
 
 
 def _relatives(model):

@@ -10,14 +10,16 @@ import pandas as pd
 import xarray as xr
 
 from cellgrow.analysis.rate_curves import curve_rows
+from cellgrow.analysis.rate_doses import dose_rows
 from cellgrow.analysis.rate_features import Law, law_of
 from cellgrow.analysis.rate_words import law_clause, rate_sentences
 from cellgrow.analysis.replicates import interval, pool
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.files import replacing
+from cellgrow.models.rates.covariates import BETWEEN_FAMILIES
 from cellgrow.results.findings import Findings
-from cellgrow.results.rates import has_rates, read_rates, stored_draws
+from cellgrow.results.rates import has_rates, named_covariates, read_rates, stored_draws
 from cellgrow.results.reader import (
     FittedCondition,
     about,
@@ -165,7 +167,8 @@ def _quantities(tree: xr.DataTree, units: list[FittedCondition]) -> pd.DataFrame
         unit = _POSITIVE.get(quantity, "").format(**scales)
         for name, pooled in pool(layout, having, positive=quantity in _POSITIVE).draws.items():
             rows[name].append({"condition": name, "quantity": quantity, **interval(pooled), "unit": unit})
-    return pd.DataFrame([row for own in rows.values() for row in own])
+    doses = dose_rows(tree, units, named_covariates(tree))
+    return pd.DataFrame([row for own in (*rows.values(), doses) for row in own])
 
 
 def _sentences(tree: xr.DataTree, units: list[FittedCondition]) -> dict[str, list[str]]:
@@ -190,10 +193,16 @@ def _sentences(tree: xr.DataTree, units: list[FittedCondition]) -> dict[str, lis
 
 
 def _covariate_notes(tree: xr.DataTree, rows: pd.DataFrame) -> list[str]:
-    if not rows["quantity"].str.startswith("effect of ").any():
-        return []
-    return [
-        "An effect is the change in rate, as a share of the mean rate, for one unit of its covariate with "
-        "the others held fixed. Where an effect between families is listed, the plain one is that between "
-        "sisters."
+    effects = rows["quantity"][rows["quantity"].str.startswith("effect of ")]
+    notes = [
+        f"The covariate {name} has no effect listed, as it does not vary among the fitted events."
+        for name in named_covariates(tree)
+        if not effects.str.startswith(f"effect of {name}").any()
     ]
+    if len(effects):
+        notes.append(
+            "An effect is the change in rate, as a share of the mean, for one unit of its covariate."
+        )
+    if effects.str.endswith(BETWEEN_FAMILIES).any():
+        notes.append("Where an effect between families is listed, the plain one is that between sisters.")
+    return notes

@@ -1,5 +1,6 @@
 """The rate model's groups of a result: writing them, and reading one condition's part back."""
 
+import json
 from collections.abc import Mapping
 
 import numpy as np
@@ -27,6 +28,8 @@ def rate_groups(tracks: Tracks, fits: Mapping[str, Rates]) -> dict[str, xr.Datas
         posterior.coords.update(
             {"covariate": np.array(label), "effect_condition": ("covariate", list(owner))}
         )
+
+    posterior.attrs["covariates"] = json.dumps(tracks.covariates)
 
     estimates = xr.Dataset(coords={"condition": names})
     rows_per_event = np.bincount(tracks.rows["event"][tracks.rows["excluded"] == ""])[events.index]
@@ -88,6 +91,10 @@ def _padded(curves: list[Curve | None]) -> tuple[np.ndarray, np.ndarray]:
 
 def has_rates(tree: xr.DataTree) -> bool:
     return POSTERIOR in tree.children
+
+
+def named_covariates(tree: xr.DataTree) -> list[str]:
+    return json.loads(tree[POSTERIOR].attrs.get("covariates", "[]"))
 
 
 def stored_draws(condition: FittedCondition) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:

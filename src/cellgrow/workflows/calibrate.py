@@ -1,10 +1,11 @@
 """The `calibrate` verb: simulation-based calibration, in parallel and resumable."""
 
-import hashlib
 import json
 import os
 import time
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,18 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cellgrow.config import ConfigLike, load_config
+from cellgrow.config import Config, ConfigLike, load_config
 from cellgrow.engine.compile import executables
 from cellgrow.engine.executor import run_jobs
 from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError, SamplingError
 from cellgrow.files import origin, replacing, require_writable
+from cellgrow.lineages import Tracks
+from cellgrow.models.rates.specify import specify_rates
 from cellgrow.resources import available_memory
+from cellgrow.results.findings import Findings
 from cellgrow.workflows.jobs import Job, plan_jobs
+from cellgrow.workflows.rate_trials import run_rate_trial
 from cellgrow.workflows.trials import RANKED_DRAWS, Trial, run_trial
 
 CALIBRATION_FORMAT = 1
@@ -37,11 +42,34 @@ def calibrate(
     scheduler: str | None = None,
     table: pd.DataFrame | None = None,
     simulate_from: ConfigLike | None = None,
-) -> pd.DataFrame:
+) -> Findings:
     """Fit data simulated from each of the config's models, and test that the truth ranks uniformly.
 
-    Trials are kept in `out`/<name>_calibration.json, even if the run is stopped, and are not run twice.
-    With `simulate_from`, another config for the same data, this shows what fitting the wrong model costs.
+    Parameters
+    ----------
+    config : path, dict or Config
+        Its data give the design and scale the priors. The models are its laws and its rate model.
+    trials : int
+        Simulated data sets for each model, from 20 to 100,000.
+    out : path
+        The folder for <name>_calibration.json. Trials are kept there even if the run is stopped, and are not
+        run twice.
+    scheduler : str, optional
+        A Dask scheduler's address.
+    table : DataFrame, optional
+        Data to use in place of the config's files.
+    simulate_from : path, dict or Config, optional
+        Another config for the same data, to show what fitting the wrong law's model costs. The rate model,
+        which has no settings, is then left out.
+
+    Returns
+    -------
+    Findings
+        One row per `model` and `quantity`: `p_uniform`, `coverage`, `p_coverage` and `passed`.
+
+    Examples
+    --------
+    >>> cellgrow.calibrate("mine.toml", trials=200)["passed"].all()
     """
     if trials not in _TRIALS:
         raise InputError(
@@ -56,9 +84,15 @@ def calibrate(
             "simulate_from reads other rows than the config.", "Give both the same [data] and [quality]."
         )
 
-    paths = {job.name: Path(out) / f"{job.name}_calibration.json" for job in jobs}
-    models = {job.name: (job, source) for job, source in zip(jobs, sources, strict=True)}
-    records = {name: _resumed(paths[name], *models[name]) for name in models}
+    models = {
+        job.name: _Model(job.law, job.fingerprint + source.fingerprint, partial(_law_trial, job, source))
+        for job, source in zip(jobs, sources, strict=True)
+    }
+    if isinstance(tracks := jobs[0].data, Tracks) and config.growth.fits_rates and simulate_from is None:
+        trial = partial(run_rate_trial, specify_rates(tracks), config.sampler.seed)
+        models[f"{config.name}_rates"] = _Model("", jobs[0].fingerprint, trial)
+    paths = {name: Path(out) / f"{name}_calibration.json" for name in models}
+    records = {name: _resumed(paths[name], name, model, config) for name, model in models.items()}
     pending = [
         (name, number)
         for name, record in records.items()
@@ -86,37 +120,45 @@ def calibrate(
     parts = [
         _tests(name, [record["trials"][str(n)] for n in range(trials)]) for name, record in records.items()
     ]
-    frame = pd.DataFrame([row for rows, _ in parts for row in rows])
-    frame.attrs["notes"] = [
+    notes = [
         f"{note} The ranks are in {path}." for (_, note), path in zip(parts, paths.values(), strict=True)
     ]
-    return frame
+    return Findings.of([row for rows, _ in parts for row in rows], notes)
 
 
-def _run_trial(models: dict[str, tuple[Job, Job]], which: tuple[str, int]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class _Model:
+    law: str
+    fingerprint: str  # which changes with the data, the config and the code
+    trial: Callable[[int], dict[str, Any]]
+
+
+def _law_trial(job: Job, source: Job, number: int) -> dict[str, Any]:
+    return run_trial(Trial(job, source, number))
+
+
+def _run_trial(models: dict[str, _Model], which: tuple[str, int]) -> dict[str, Any]:
     name, number = which
-    return run_trial(Trial(*models[name], number))
+    return models[name].trial(number)
 
 
-def _resumed(path: Path, job: Job, source: Job) -> dict[str, Any]:
+def _resumed(path: Path, name: str, model: _Model, config: Config) -> dict[str, Any]:
     """The run's record, with the trials that are in `path` if nothing has changed since."""
-    own_code = (Path(__file__).with_name(name).read_bytes() for name in ("simulate.py", "trials.py"))
-    fingerprint = job.fingerprint + source.fingerprint + hashlib.sha256(b"".join(own_code)).hexdigest()
-    own_origin = origin(job.config.source, path.parent)
+    own_origin = origin(config.source, path.parent)
     earlier = _read(path) if path.exists() else {}
-    unchanged = earlier.get("fingerprint") == fingerprint
+    unchanged = earlier.get("fingerprint") == model.fingerprint
     if not unchanged and earlier.get("origin", own_origin) != own_origin:
         raise InputError(
-            f"{path} was written by another config than {job.config.where}, and is kept.",
+            f"{path} was written by another config than {config.where}, and is kept.",
             "Choose another folder with --out, or move that file away.",
         )
     return {
         "cellgrow_calibration": CALIBRATION_FORMAT,
-        "name": job.name,
-        "law": job.law,
+        "name": name,
+        "law": model.law,
         "simulated": True,
         "draws": RANKED_DRAWS,
-        "fingerprint": fingerprint,
+        "fingerprint": model.fingerprint,
         "origin": own_origin,
         "trials": earlier["trials"] if unchanged else {},
     }

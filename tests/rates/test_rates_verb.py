@@ -1,0 +1,108 @@
+"""The `rates` verb, the stored groups and their gate, from whole fits."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from fits import egg_fit, published_fit
+
+import cellgrow
+from cellgrow.analysis.rate_doses import regression
+from cellgrow.cli import main
+from cellgrow.diagnostics.gate import convergence
+from cellgrow.errors import InputError
+from cellgrow.models.biology import Biology
+from cellgrow.models.film import Film, film_cells
+from cellgrow.results.store import write_result
+from cellgrow.workflows.fitting import _queue
+from cellgrow.workflows.jobs import plan_jobs
+
+RATE = {0: 0.02, 2: 0.012}  # by dose
+
+
+@cache
+def experiment():
+    """Two doses on two days. One unit has a single lineage, so it lacks that level."""
+    parts = []
+    for number, (dose, day) in enumerate([(0, "mon"), (0, "tue"), (2, "mon"), (2, "tue")]):
+        film = Film(lineages=4 if number else 1, generations=8 if number else 25, interval=3)
+        cells = film_cells(Biology(rate=RATE[dose]), film, seed=number)
+        parts.append(
+            cells.table.assign(dose=dose, medium=f"dose {dose}", day=day, truth=cells.frames["rate"])
+        )
+    data = {"condition": "medium", "replicate": "day", "covariates": ["dose", "pole"]}
+    return cells.config(data=data), pd.concat(parts, ignore_index=True)
+
+
+@cache
+def fit():
+    return cellgrow.sample(*experiment(), law="exponential")
+
+
+def test_conditions_are_pooled_over_replicates_and_the_dose_has_an_effect():
+    found = cellgrow.rates(fit())
+    rows = found.set_index(["condition", "quantity"])
+    for dose, rate in RATE.items():
+        assert rows.loc[(f"dose {dose}", "mean rate"), "estimate"] == pytest.approx(rate, rel=0.1)
+        assert "of 2 replicates" in found.attrs["sentences"][f"dose {dose}"][0]
+    low, high = rows.loc[("(all)", "effect of dose"), ["low", "high"]]
+    assert low < (0.012 - 0.02) / 2 / 0.016 < high < 0
+    assert "SIMULATED" in found.notes[0]
+
+
+@pytest.mark.parametrize("by", ["age", "size", "time"])
+def test_curves_of_exponential_cells_are_level(by):
+    curves = cellgrow.rates(fit(), by=by)
+    assert list(curves) == ["condition", by, "estimate", "low", "high"]
+    for dose, rate in RATE.items():
+        own = curves[curves["condition"] == f"dose {dose}"]
+        assert len(own) > 5 and ((own["low"] < rate) & (rate < own["high"])).mean() > 0.9
+
+
+def test_frames_and_cycles_are_labelled_with_their_own_rates():
+    frames = cellgrow.rates(fit(), by="frame").merge(experiment()[1][["time", "size", "truth"]])
+    assert len(frames) == fit()["observed_data"].sizes["obs"]
+    assert 0.88 < frames["truth"].between(frames["low"], frames["high"]).mean() < 0.99
+    cycles = cellgrow.rates(fit(), by="cycle").set_index("event")
+    assert cycles["estimate"].corr(frames.groupby("event")["truth"].mean()) > 0.95
+
+
+def test_the_command_writes_what_the_function_returns(tmp_path):
+    write_result(fit(), tmp_path / "fit.nc")
+    assert main(["rates", str(tmp_path / "fit.nc"), "--by", "age", "--out", str(tmp_path / "age.csv")]) == 0
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "age.csv"), pd.DataFrame(cellgrow.rates(fit(), by="age"))
+    )
+
+
+def test_the_gate_skips_absent_levels_and_fails_chains_that_disagree():
+    assert list(fit()["rate_posterior"]["lineage_sd"].attrs["absent"]) == [0]
+    assert convergence(fit())["passed"].all()
+    spoiled = fit().copy(deep=True)
+    spoiled["rate_posterior"]["lineage_sd"].values[0, :, 2] *= 3
+    failed = convergence(spoiled).query("not passed").set_index("check")
+    assert failed.loc["rate model: R-hat", "worst"] == "lineage_sd[dose 2 / mon]"
+
+
+def test_the_laws_of_a_config_share_one_fit_of_the_rate_model():
+    config, table = experiment()
+    tasks, needs = _queue(plan_jobs(cellgrow.load_config(config), table))
+    assert len(tasks) == 3 * 4 and len(set(needs[0]) & set(needs[1])) == 4
+
+
+def test_results_without_the_rate_model_are_refused():
+    for result, cause in ((published_fit(), "rates = true"), (egg_fit(), "egg areas")):
+        with pytest.raises(InputError, match=cause):
+            cellgrow.rates(result)
+    with pytest.raises(InputError, match="Did you mean 'frame'"):
+        cellgrow.rates(fit(), by="frames")
+
+
+def test_a_doses_interval_holds_the_variation_between_units():
+    rng, dose, covered = np.random.default_rng(0), np.repeat([0.0, 1, 2], 3)[:, None], 0
+    for _ in range(100):
+        rate = 1 - 0.1 * (dose - 1) + rng.normal(0, 0.06, dose.shape)
+        draws = regression(rate + rng.normal(0, 0.005, (9, 50)), dose, np.zeros((9, 0)))
+        covered += np.quantile(draws, 0.025) < -0.1 < np.quantile(draws, 0.975)
+    assert 88 <= covered < 100

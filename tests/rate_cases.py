@@ -16,7 +16,7 @@ from cellgrow.models.rates.specify import specify_rates
 
 def rate_model(biology, film, seed=0, **data):
     experiment = film_cells(biology, film, seed)
-    config = load_config(experiment.config(data=data, quality={"exclude": False}))
+    config = load_config(experiment.config(data=data, quality={"exclude": False, "verify": False}))
     return specify_rates(load_tracks(config, experiment.table))[0].model
 
 

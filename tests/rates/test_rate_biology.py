@@ -14,7 +14,7 @@ from cellgrow.models.film import Film, film_cells
 
 def simulated(biology, film=None, **data):
     experiment = film_cells(biology, film or Film(lineages=15, generations=15), seed=0)
-    return fitted(experiment.config(data=data), experiment.table)
+    return fitted(experiment.config(data=data, quality={"verify": False}), experiment.table)
 
 
 def near(draws, value, sds=3.5):
@@ -110,7 +110,8 @@ def test_awkward_designs_pass_the_gate(biology, film):
 
 def test_cells_that_never_change_get_no_law():
     experiment = film_cells(Biology(), Film("single", 10, interval=4))
-    model, rates, draws = fitted(experiment.config(), experiment.table.assign(size=2.0))
+    config = experiment.config(quality={"verify": False})
+    model, rates, draws = fitted(config, experiment.table.assign(size=2.0))
     assert not rates.runs[-1].failed
     assert "exponent" not in draws and "cannot be told from zero" in sentences(model, rates)[0]
 
@@ -134,6 +135,16 @@ def test_ecoli_has_its_lag_and_its_spreads(real_data):
     assert near(draws["exponent"], 1.33, sds=2)
     # Least squares gives 6.6%, of which a part is measurement error.
     assert 0.04 < draws["rate cv"].mean() < 0.066
+
+
+def test_ecoli_drifts_over_generations_and_grows_faster_when_brighter(real_data):
+    def effect(covariate):
+        config = DATASETS["ecoli_37C_ten"](real_data)
+        config["data"]["covariates"] = [covariate]
+        return fitted(config)[2]
+
+    assert near(70 * effect("generation")["effect of generation"], 0.05, sds=2)
+    assert near(effect(5)["log-log slope on column 5"], 0.20, sds=2)
 
 
 def test_realtraces_example_gives_realtraces_estimates(real_data):

@@ -91,6 +91,7 @@ def test_the_plain_program_integrates_to_the_fast_routes_density():
         gain = gradient @ np.linalg.solve(precision, gradient) - np.linalg.slogdet(precision)[1]
         plain.append(at_zero + gain / 2)
     log_prior = -(0.5 * np.square((logs - priors.centre) / priors.width) + logs).sum(axis=1)
+    log_prior -= len(NAMES) * np.log(2 * np.pi) / 2  # which Stan keeps for the lognormal
     np.testing.assert_allclose(plain, fast_log_likelihood(model, logs) + log_prior, atol=1e-4)
 
 

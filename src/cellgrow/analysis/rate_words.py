@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellgrow.analysis.rate_features import Change, Law, Phases, drift_of, law_of, non_growers, phases_of
-from cellgrow.inference.rates.quantities import Rates
+from cellgrow.inference.rates.quantities import Rates, differs_from_zero
 from cellgrow.results.rates import read_rates
 from cellgrow.results.reader import FittedCondition
 
@@ -44,10 +44,10 @@ def rate_sentences(condition: FittedCondition) -> list[str]:
 
 def law_sentences(rates: Rates, seen: Observed) -> list[str]:
     mean = rates.draws["mean_rate"]
-    if np.quantile(mean, 0.999) < 0:
-        return ["The cells shrink, so they follow no law of growth."]
-    if np.quantile(mean, 0.001) < 0:
+    if not differs_from_zero(mean):
         return ["The mean rate cannot be told from zero, so no law of growth can be named."]
+    if mean.mean() < 0:
+        return ["The cells shrink, so they follow no law of growth."]
     if "exponent" not in rates.draws:
         return ["With two frames to a cycle, the law of growth cannot be seen."]
     exponent, phases = rates.draws["exponent"], phases_of(rates.profile)

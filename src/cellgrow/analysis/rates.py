@@ -17,6 +17,7 @@ from cellgrow.analysis.replicates import interval, pool
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.files import replacing
+from cellgrow.inference.rates.quantities import differs_from_zero
 from cellgrow.models.rates.covariates import BETWEEN_FAMILIES
 from cellgrow.results.findings import Findings
 from cellgrow.results.rates import has_rates, named_covariates, read_rates, stored_draws
@@ -125,6 +126,8 @@ def named_draws(stored: dict[str, np.ndarray], effects: dict[str, np.ndarray]) -
         "slow error": "slow_error",
     }
     draws = {name: stored[key] for name, key in names.items() if key in stored}
+    if not differs_from_zero(stored["mean_rate"]):  # a share of it would mean nothing
+        return {name: x for name, x in draws.items() if not name.endswith(" cv")} | effects
     return {name: x / mean if name.endswith(" cv") else x for name, x in draws.items()} | effects
 
 

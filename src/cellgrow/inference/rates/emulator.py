@@ -16,7 +16,7 @@ from scipy.optimize import nnls
 from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import NAMES, Hyperparameters
 
-_PEAKS = np.array([1 / 3, 3])  # each term peaks within this factor of its variance at the best point
+_PEAKS = np.array([0, 3])  # each term peaks between these multiples of its variance at the best point
 _AT_ONCE = 500  # points, so that the work stays in the processor's cache
 _UPPER = [NAMES.index(name) for name in ("lineage_sd", "profile_sd", "trend_sd")]
 

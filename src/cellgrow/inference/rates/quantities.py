@@ -54,7 +54,7 @@ def rates_of(condition: RateCondition, fit: RateFit, rng: np.random.Generator) -
     draws = {name: values for name, values, used in zip(NAMES, hyper, model.active, strict=True) if used}
     draws |= {"mean_rate": mean, "speed": _speed(model, mean, fit.cycle_rate[0], rng)}
     draws |= _between_cycles(model, hyper, slopes)
-    if model.profile.count and np.prod(np.quantile(mean, [0.001, 0.999])) > 0:
+    if model.profile.count and differs_from_zero(mean):
         draws["exponent"] = exponent(profile, float(model.duration[_typical(model)].mean()))
     effects = {}
     for covariate, slope in zip(model.covariates, slopes.T, strict=True):
@@ -73,6 +73,10 @@ def rates_of(condition: RateCondition, fit: RateFit, rng: np.random.Generator) -
         fit.stats,
         fit.runs,
     )
+
+
+def differs_from_zero(draws: np.ndarray) -> bool:
+    return bool(np.prod(np.quantile(draws, [0.001, 0.999])) > 0)
 
 
 def exponent(profile: Curve, cycle_time: float) -> np.ndarray:

@@ -115,7 +115,8 @@ def test_the_flexible_law_is_not_crowned_for_a_tie():
     ],
 )
 def test_the_sentence_says_what_gamma_excludes(gamma, spread, words):
-    table = cellgrow.compare([growth_fit("linear"), growth_fit(), flexible_with(gamma, spread)])
+    fits = [growth_fit("linear"), growth_fit(), flexible_with(gamma, spread)]
+    table = cellgrow.compare(fit.drop_nodes(["rate_posterior", "rate_estimates"]) for fit in fits)
     assert words in table.attrs["sentences"]["all"]
     assert "favour exponential over linear" in table.attrs["sentences"]["all"]
 

@@ -10,6 +10,8 @@ import cellgrow
 from cellgrow.analysis.law_estimates import doubling_time
 from cellgrow.cli import main
 from cellgrow.errors import InputError
+from cellgrow.models.biology import Biology
+from cellgrow.models.film import Film, film_cells
 from cellgrow.models.growth.synthetic import synthetic_table
 from cellgrow.models.laws import LAWS
 from cellgrow.results.store import write_result
@@ -39,7 +41,7 @@ def test_doubling_time_equals_its_closed_form(law, k, gamma, expected):
 
 def test_the_headline_is_arviz_s_and_covers_the_truth():
     summary = cellgrow.summary(growth_fit())
-    rate, doubling = summary.to_dict("records")
+    rate, doubling = table_of(summary, "Under the exponential law").to_dict("records")
     theirs = az.summary(growth_fit(), var_names="pop_k", ci_prob=0.95, ci_kind="eti", round_to="none").iloc[0]
     assert [rate["estimate"], rate["low"], rate["high"]] == pytest.approx(
         theirs[["mean", "eti95_lb", "eti95_ub"]].tolist(), rel=1e-3
@@ -48,7 +50,7 @@ def test_the_headline_is_arviz_s_and_covers_the_truth():
     assert doubling["high"] == pytest.approx(np.log(2) / rate["low"])
     assert (rate["unit"], doubling["unit"]) == ("1/min", "min")
     assert "SIMULATED" in summary.attrs["notes"][0]
-    a0 = table_of(summary, "Share").iloc[0]
+    a0 = table_of(summary, "Share").set_index("quantity").loc["a0"]
     assert a0["low"] < 0.03**2 / (0.03**2 + 0.14**2) < a0["high"] < 0.9
 
 
@@ -58,6 +60,27 @@ def test_every_law_and_the_published_model_give_a_doubling_time():
         assert summary["estimate"]["doubling time"] == pytest.approx(np.log(2) / 0.0062, rel=0.1)
         assert ("gamma" in summary.index) == (fit.attrs["law"] == "flexible")
     assert len(table_of(summary, "Cells")) == 8
+
+
+def test_a_lag_misleads_the_law_but_not_the_headline():
+    cells = film_cells(Biology(lag=0.6), Film(lineages=10, generations=15), 0)
+    fits = cellgrow.sample(cells.config(), cells.table)
+    truth, summary = cells.cycles["rate"].mean(), cellgrow.summary(fits["exponential"])
+    rows = summary.set_index("quantity")
+    assert rows["estimate"]["growth rate"] == pytest.approx(truth, rel=0.02)
+    assert table_of(summary, "Under")["estimate"][0] > 1.03 * truth
+    assert set(rows["source"]) == {"rate model"}
+    linear = cellgrow.summary(fits["linear"]).set_index("quantity")["estimate"]
+    assert (
+        linear[["mean rate", "growth rate"]].tolist() == rows["estimate"][["growth rate", "speed"]].tolist()
+    )
+    assert (
+        cellgrow.event_table(fits["linear"])["rate"].tolist()
+        == cellgrow.rates(fits, "cycle")["estimate"].tolist()
+    )
+    sentence = cellgrow.compare(fits).attrs["sentences"]["all"]
+    assert sentence.startswith("Growth is exponential through the body")
+    assert "in the first fifth" in sentence
 
 
 def test_conditions_are_contrasted():
@@ -87,7 +110,7 @@ def test_cells_that_do_not_grow_get_no_doubling_time(tmp_path, capsys):
     write_result(fit, tmp_path / "fit.nc")
     assert main(["summary", str(tmp_path / "fit.nc"), "--json"]) == 0
     answer = json.loads(capsys.readouterr().out)
-    rate, doubling = answer["rows"]
+    rate, doubling, *_ = answer["rows"]
     assert rate["low"] < 0 < rate["high"]
     assert doubling["estimate"] is doubling["high"] is None
     assert doubling["low"] > 1000

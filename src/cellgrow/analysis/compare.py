@@ -9,7 +9,7 @@ import xarray as xr
 
 from cellgrow.analysis.contest import LEAST_LEAD, UNDECIDED, Entry, contest, doubts, joined, ranking
 from cellgrow.analysis.loo import pointwise_loo
-from cellgrow.analysis.quantities import gamma
+from cellgrow.analysis.quantities import gamma, growth_in_words
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
@@ -26,7 +26,7 @@ from cellgrow.results.store import Result
 
 _GAMMA_OF = {"linear": 0, "exponential": 1}
 _CLOSE_GAMMA = 0.3
-_AS_ONE_CURVE = "Of laws that hold for the whole cycle,"
+_AS_ONE_CURVE = "With one curve for the whole cycle,"
 _GAMMA_IS_BENT = (
     "gamma fits one curve to the whole cycle, so a lag after birth or a dip before division moves it far. "
     "The exponent is of the body of the cycle."
@@ -64,7 +64,8 @@ def compare(results: Result | Iterable[Result]) -> Findings:
     layout = design(trees[0])  # the rows are the same, so the first result's names serve for all
     by_result = [_entries(tree, name) for tree, name in zip(trees, _names(trees), strict=True)]
     by_unit = dict(zip(layout.units, map(list, zip(*by_result, strict=True)), strict=True))
-    gammas, shapes = _gammas(trees, layout.conditions), _shape_sentences(trees)
+    gammas = _gammas(trees, layout.conditions)
+    shapes = next(filter(None, map(growth_in_words, trees)), {})
 
     rows, by_replicate, verdicts, contests, sentences, warnings = [], [], {}, {}, {}, []
     for name in layout.conditions:
@@ -79,11 +80,11 @@ def compare(results: Result | Iterable[Result]) -> Findings:
         if name in gammas and name not in shapes:
             sentence += f"; {_gamma_in_words(**gammas[name])}"
         verdicts[name], contests[name] = verdict, f"{sentence}."
-        sentences[name] = (
-            f"{shapes[name]} {_AS_ONE_CURVE} {sentence[0].lower()}{sentence[1:]}."
-            if name in shapes
-            else contests[name]
-        )
+        sentences[name] = contests[name]
+        if name in shapes:
+            on_the_law, *details = shapes[name]
+            sentences[name] = f"{on_the_law} {_AS_ONE_CURVE} {sentence[0].lower()}{sentence[1:]}."
+            warnings += [about(name, len(layout.conditions), detail) for detail in details]
         warnings += [about(name, len(layout.conditions), doubt) for doubt in doubts(entries)]
 
     notes = (
@@ -130,7 +131,7 @@ def _entries(tree: xr.DataTree, name: str) -> list[Entry]:
     if not np.isfinite(loo["elpd"]).all():
         problem = f"{result_name(tree)} has log likelihoods that are not finite."
         raise InputError(problem, "Check it with `cellgrow diagnose`, and fit it again.")
-    errors = {label: abs(getattr(tried[-1], "level_error", None) or 0) for label, tried in runs.items()}
+    errors = {label: abs(tried[-1].level_error or 0) for label, tried in runs.items() if tried}
     return [
         Entry(name, _law(tree), _settings(tree), loo.iloc[unit.events], errors.get(unit.name, 0))
         for unit in fitted_conditions(tree)
@@ -161,10 +162,6 @@ def _gammas(trees: list[xr.DataTree], names: list[str]) -> dict[str, dict[str, A
         excludes = [law for law, value in _GAMMA_OF.items() if not limits["low"] <= value <= limits["high"]]
         found[name] = limits | {"excludes": excludes}
     return found
-
-
-def _shape_sentences(trees: list[xr.DataTree]) -> dict[str, str]:
-    return {}
 
 
 def _law(tree: xr.DataTree) -> str:

@@ -91,9 +91,9 @@ def contest(entries: list[Entry]) -> tuple[str, str]:
     if not clear_lead(lead):
         return UNDECIDED, f"{unclear} (the lead is only {evidence})"
     if not clear_lead(lead, error := ahead.level_error + behind.level_error):
-        return UNDECIDED, (
-            f"{unclear}: the lead of {evidence} is not clear of the fits' numerical error, {error:.2g}, "
-            'which [sampler] events = "exact" removes'
+        return (
+            UNDECIDED,
+            f"{unclear}: the lead of {evidence} is not clear of a numerical error of {error:.2g}",
         )
     if not clear_lead(lead[reliable]):
         return UNDECIDED, f"{unclear}: the lead of {evidence} rests on events whose Pareto k is too high"

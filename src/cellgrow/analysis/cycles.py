@@ -11,6 +11,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from cellgrow.analysis.censoring import cut_off
+from cellgrow.analysis.rates import cycle_rates, has_rates
 from cellgrow.errors import InputError
 from cellgrow.files import replacing
 from cellgrow.models.growth.series import Series
@@ -98,6 +99,8 @@ def event_table(result: Result) -> Findings:
 
 
 def _rates_with_limits(condition: FittedCondition, events: pd.DataFrame) -> np.ndarray:
+    if has_rates(condition.tree):
+        return cycle_rates(condition).to_numpy()
     rate, margin = events["relative_rate"], ndtri(0.975) * events["relative_rate_se"]
     return np.column_stack([rate, rate - margin, rate + margin])
 

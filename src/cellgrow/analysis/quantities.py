@@ -11,6 +11,7 @@ import xarray as xr
 
 from cellgrow.analysis.cycles import measure_units
 from cellgrow.analysis.physiology import CV, ESTIMATE, UnitCycles, cycles_by_unit, unit_draws
+from cellgrow.analysis.rates import has_rates, rate_draws, rates
 from cellgrow.analysis.replicates import Pooled, interval, pool
 from cellgrow.analysis.size_control import SIZE_CONTROL
 from cellgrow.results.reader import Design, FittedCondition, by_element, design, fitted_conditions
@@ -76,8 +77,23 @@ def quantities(tree: xr.DataTree, cycles: list[UnitCycles] | None = None) -> dic
 
 
 def of_rate_model(tree: xr.DataTree) -> dict[str, Quantity]:
-    """Empty if the result was fitted without it."""
-    return {}
+    """Those that describe the cells. Empty if the result was fitted without it."""
+    draws = {condition.name: rate_draws(condition) for condition in fitted_conditions(tree)}
+    units = measure_units(tree)
+    unit_of = {"mean rate": units["relative_rate"], "speed": units["absolute_rate"]}
+    found = {}
+    for name in ("mean rate", "speed", "rate cv", "lineage cv", "exponent"):
+        if by_unit := {label: own[name] for label, own in draws.items() if name in own}:
+            found[name] = Quantity(
+                design(tree), by_unit, unit_of.get(name, ""), name != "exponent", RATE_MODEL
+            )
+    return found
+
+
+def growth_in_words(tree: xr.DataTree) -> dict[str, list[str]]:
+    """By condition, the rate model's sentences, that on the law first. Empty without the rate model."""
+    said = rates(tree).attrs["sentences"] if has_rates(tree) else {}
+    return {name: sentences for name, sentences in said.items() if sentences}
 
 
 def of_law(

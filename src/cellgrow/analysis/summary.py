@@ -17,9 +17,11 @@ from cellgrow.analysis.quantities import (
     Quantity,
     Row,
     condition_rows,
+    growth_in_words,
     quantities,
     replicate_rows,
 )
+from cellgrow.analysis.rates import rate_draws
 from cellgrow.models.laws import LAWS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
@@ -131,7 +133,12 @@ def _growth(tree: xr.DataTree) -> Findings:
         row for unit in fitted_conditions(tree) for row in law_estimates.parameter_rows(unit)
     ]
 
-    notes = _definitions(tree, layout, bool(from_rate_model))
+    notes = [
+        about(name, len(layout.conditions), sentence)
+        for name, sentences in growth_in_words(tree).items()
+        for sentence in sentences
+    ]
+    notes += _definitions(tree, layout, bool(from_rate_model))
     notes += [
         about(row["condition"], len(layout.conditions), _NO_DOUBLING) for row in rows if np.isinf(row["high"])
     ]
@@ -193,6 +200,9 @@ def _shares(tree: xr.DataTree, cycles: list[UnitCycles]) -> tuple[list[Row], lis
         if draws["k"] is not None and _has_collapsed(condition, draws["k"], least_cv):
             draws["k"] = None
             notes.append(about(condition.name, len(cycles), _COLLAPSED_K))
+        if {"lineage cv", "rate cv"} <= (model := rate_draws(condition)).keys():
+            between = model["lineage cv"] ** 2
+            draws = {"rate, by the rate model": between / (between + model["rate cv"] ** 2)} | draws
         rows += [
             {"condition": condition.name, "quantity": name, **mean_and_limits(share)}
             for name, share in draws.items()

@@ -10,13 +10,14 @@ import xarray as xr
 from pydantic import TypeAdapter, ValidationError
 
 from cellgrow.analysis.quantities import MEAN_SIZE, Quantity, Row, quantities
+from cellgrow.analysis.rates import rate_draws
 from cellgrow.analysis.size_control import SIZE_CONTROL
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.models.biology import Biology
 from cellgrow.models.film import Film, film_cells
 from cellgrow.models.growth.series import Series
-from cellgrow.results.reader import design, fitted_conditions, result_name
+from cellgrow.results.reader import FittedCondition, design, fitted_conditions, result_name
 
 MOST_CYCLES, MOST_ROWS = 200_000, 5_000_000
 
@@ -94,7 +95,7 @@ def simulate_clutches(
 
 def _cells_like(fit: xr.DataTree) -> dict[str, tuple[Biology, Film, Repeats]]:
     found, layout = quantities(fit), design(fit)
-    series = {unit.name: unit.series for unit in fitted_conditions(fit)}
+    units = {unit.name: unit for unit in fitted_conditions(fit)}
     starts = {}
     for name in layout.conditions:
         seen = {key: x.limits(name)["estimate"] for key, x in found.items() if name in x.pooled.draws}
@@ -115,12 +116,13 @@ def _cells_like(fit: xr.DataTree) -> dict[str, tuple[Biology, Film, Repeats]]:
             "cycle_cv": seen.get("rate cv", 0),
             "lineage_cv": seen.get("lineage cv", 0),
         }
-        film = _film_like(series[layout.of(name)[0].label], seen)
+        film = _film_like(units[layout.of(name)[0].label])
         starts[name] = Biology(**biology), film, _repeats_like(found["mean rate"], name)
     return starts
 
 
-def _film_like(series: Series, seen: dict[str, float]) -> Film:
+def _film_like(unit: FittedCondition) -> Film:
+    series, seen = unit.series, {name: float(np.median(x)) for name, x in rate_draws(unit).items()}
     generations = round(series.n_events / series.n_cells)
     return Film(
         design="chains" if generations > 1 else "single",

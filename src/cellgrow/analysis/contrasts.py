@@ -166,8 +166,9 @@ def _times(ratio: Row) -> str:
 
 def _missing(found: dict[str, Quantity], layout: Design) -> list[str]:
     notes = []
+    expected = {name: x for name, x in found.items() if name != "lineage cv"}  # single cycles have none
     for condition in layout.conditions:
-        if lacking := [name for name, quantity in found.items() if condition not in quantity.pooled.draws]:
+        if lacking := [name for name, quantity in expected.items() if condition not in quantity.pooled.draws]:
             notes.append(f"{condition} has no {', '.join(lacking)}. `cellgrow summary` says why.")
     return notes
 

@@ -1,6 +1,6 @@
 """The rate model on simulated cell biology, whose truth is known: the tables of docs/validation.md.
 
-python benchmarks/rate_study.py [--sets 40] [--seed 0] [SCENARIO...]
+python benchmarks/rate_study.py [--sets 40] [--seed 0] [SCENARIO...] | --calibrate 200
 """
 
 import argparse
@@ -26,6 +26,8 @@ from cellgrow.models.film import Film, film_cells
 from cellgrow.models.rates.curves import Knots
 from cellgrow.models.rates.parameters import NAMES
 from cellgrow.models.rates.specify import specify_rates
+from cellgrow.workflows.calibrate import rank_tests
+from cellgrow.workflows.rate_trials import run_rate_trial
 
 CHAINS = Film(lineages=20, generations=20)
 UNTIDY = replace(CHAINS, error=0.01, slow_error=0.01, error_cv=0.3, gaps=0.05, jitter=0.2)
@@ -149,6 +151,17 @@ def summarised(name, sets):
     return row
 
 
+def calibration(trials):
+    """Data from the model's own priors, on a small and untidy design of trees with a covariate."""
+    experiment = film_cells(Biology(), Film("colonies", 4, duration=110, interval=5, gaps=0.1, jitter=0.2))
+    config = load_config(experiment.config(data={"covariates": ["pole"]}))
+    conditions = specify_rates(load_tracks(config, experiment.table))
+    outcomes = [run_rate_trial(conditions, 1, number) for number in range(trials)]
+    rows, verdict = rank_tests("The rate model", outcomes)
+    show(f"{verdict} Each has {conditions[0].model.n_cycles} cycles.", rows)
+    print(f"{sum(len(each['runs']) == 1 for each in outcomes)} passed at the first run.")
+
+
 def _rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
 
@@ -158,7 +171,10 @@ if __name__ == "__main__":
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument("--sets", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0, help="of the first data set")
+    parser.add_argument("--calibrate", type=int, metavar="TRIALS", help="calibrate it instead")
     options = parser.parse_args()
+    if options.calibrate:
+        raise SystemExit(calibration(options.calibrate))
     for scenario in options.scenarios or SCENARIOS:
         seeds = range(options.seed, options.seed + options.sets)
         sets = pd.DataFrame([one_set(scenario, seed) for seed in seeds])

@@ -118,7 +118,8 @@ def calibrate(
             advance()
 
     parts = [
-        _tests(name, [record["trials"][str(n)] for n in range(trials)]) for name, record in records.items()
+        rank_tests(name, [record["trials"][str(n)] for n in range(trials)])
+        for name, record in records.items()
     ]
     notes = [
         f"{note} The ranks are in {path}." for (_, note), path in zip(parts, paths.values(), strict=True)
@@ -209,7 +210,7 @@ def _read(path: Path) -> dict[str, Any]:
     return record
 
 
-def _tests(name: str, trials: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], str]:
+def rank_tests(name: str, trials: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], str]:
     """Three tests a quantity: its ranks for bias, their distance from the middle for width, and coverage."""
     ranks = pd.DataFrame([trial["ranks"] for trial in trials if "ranks" in trial])
     level, rng, rows = FALSE_ALARMS / (3 * max(ranks.shape[1], 1)), np.random.default_rng(0), []

@@ -16,7 +16,6 @@ from scipy.optimize import nnls
 from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import NAMES, Hyperparameters
 
-_PEAKS = np.array([0, 3])  # each term peaks between these multiples of its variance at the best point
 _AT_ONCE = 500  # points, so that the work stays in the processor's cache
 _UPPER = [NAMES.index(name) for name in ("lineage_sd", "profile_sd", "trend_sd")]
 
@@ -150,21 +149,28 @@ class Emulator:
         return values
 
 
-def fit_emulator(probes: Probes, logs: np.ndarray, exact: np.ndarray, trust: np.ndarray) -> Emulator:
-    """`trust` is 1 / the error that can be put up with at each point."""
+def fit_emulator(
+    probes: Probes, logs: np.ndarray, exact: np.ndarray, trust: np.ndarray, noiseless: bool
+) -> Emulator:
+    """`trust` is 1 / the error that can be put up with at each point.
+
+    Each term peaks near its variance at the best point; but for sizes without noise, the likelihood still
+    rises at the priors' lower bounds.
+    """
+    peaks = np.array([0 if noiseless else 1 / 3, 3])
     at_best = probes.variances(logs[[np.argmax(trust)]])
     probes = replace(probes, weights=probes.weights / at_best)
     variances = probes.variances(logs)
-    table = np.column_stack([*(-np.log(variances) - peak / variances for peak in _PEAKS), exact])
+    table = np.column_stack([*(-np.log(variances) - peak / variances for peak in peaks), exact])
     table = trust[:, None] * (table - np.average(table, axis=0, weights=trust**2))
     # A probe cannot stand for many more contrasts than there are. Unchecked, it could raise a false peak.
-    restraint = 1 / np.tile(probes.contrasts, len(_PEAKS))
+    restraint = 1 / np.tile(probes.contrasts, len(peaks))
     gram = table.T @ table
     norms = np.sqrt(gram.diagonal()[:-1] + restraint**2)
     scaled = (gram[:-1, :-1] + np.diag(restraint**2)) / np.outer(norms, norms)
     root = np.linalg.cholesky(scaled + 1e-11 * np.eye(len(norms)))
     target = solve_triangular(root, gram[:-1, -1] / norms, lower=True)
-    influence = nnls(root.T, target, maxiter=100 * len(norms))[0].reshape(len(_PEAKS), -1)
+    influence = nnls(root.T, target, maxiter=100 * len(norms))[0].reshape(len(peaks), -1)
     amounts = influence / norms.reshape(influence.shape)
     used = np.argsort(-influence.sum(axis=0))[: np.count_nonzero(influence.any(axis=0))]
-    return Emulator(probes.take(used), amounts.sum(axis=0)[used], (_PEAKS @ amounts)[used])
+    return Emulator(probes.take(used), amounts.sum(axis=0)[used], (peaks @ amounts)[used])

@@ -6,6 +6,7 @@ import numpy as np
 
 from cellgrow.inference.rates.fit import RateFit
 from cellgrow.inference.runs import Run
+from cellgrow.models.rates.curves import Knots
 from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import NAMES, Hyperparameters
 from cellgrow.models.rates.specify import RateCondition
@@ -47,9 +48,17 @@ def rates_of(condition: RateCondition, fit: RateFit, rng: np.random.Generator) -
     hyper = Hyperparameters.from_logs(fit.logs.reshape(-1, len(NAMES)))
     terms = fit.coefficients.reshape(-1, model.basis.shape[1]) @ model.basis.T
     mean = model.rough_rate + terms[:, 0]
-    profile = Curve(model.profile.positions, mean[:, None] + terms[:, model.terms["profile"]])
-    trend = Curve(model.trend.positions, mean[:, None] + terms[:, model.terms["trend"]])
     slopes = terms[:, model.terms["covariates"]]
+
+    def curve(name: str, knots: Knots, x: np.ndarray, frames: np.ndarray | slice) -> Curve:
+        """With the covariates' averages at each age or time, so that naming one changes no curve."""
+        draws = mean[:, None] + terms[:, model.terms[name]]
+        for covariate, slope in zip(model.covariates, slopes.T, strict=True):
+            draws += np.outer(slope, knots.local_means(x[frames], covariate.values[frames]))
+        return Curve(knots.positions, draws)
+
+    profile = curve("profile", model.profile, model.age, model.cycle_time[model.cycle] > 0)
+    trend = curve("trend", model.trend, model.time, slice(None))
 
     draws = {name: values for name, values, used in zip(NAMES, hyper, model.active, strict=True) if used}
     draws |= {"mean_rate": mean, "speed": _speed(model, mean, fit.cycle_rate[0], rng)}

@@ -10,6 +10,7 @@ from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparame
 # For the sd of the emulator's error, at points that are spread wider than the posterior.
 _ROUGHLY_RIGHT, _RIGHT = 3.0, 0.25
 _WIDER = 0.6  # the power of the posterior from which they are drawn
+_PILOT_FRAMES = 20_000
 _MOST_ROUNDS = 25
 _MARGIN, _WALL = 1.0, 100
 _GENERATIONS = 2
@@ -29,7 +30,12 @@ class Search:
         # Passes through the frames in a round: more where they cost less than fitting the emulator does.
         self.passes = int(np.clip(200_000 // len(self.model.time), 8, 32))
         self.emulator = Emulator.flat(random_probes(self.model, rng))
-        self._learn(self.mixture.draw(self.passes * _VARIANTS, rng), rescale=1.0)
+        is_large = len(self.model.time) > 4 * _PILOT_FRAMES and self.model.n_frames.max() < _PILOT_FRAMES
+        if is_large:  # a part of the data shows cheaply where to start
+            pilot = Search(Marginal(self.model.head(_PILOT_FRAMES)), rng)
+            pilot.run()
+            self.mixture = pilot.mixture
+        self._learn(self.mixture.draw(self.passes * _VARIANTS, rng), rescale=0.02 if is_large else 1.0)
 
     def log_posterior(self, z: np.ndarray) -> np.ndarray:
         """The emulator's, walled off well beyond all exact values, where it could rise falsely."""
@@ -60,11 +66,13 @@ class Search:
         self._density = self.exact - 0.5 * np.square(z).sum(axis=1)
         self._least, self._most = z.min(axis=0) - _MARGIN, z.max(axis=0) + _MARGIN
         trust = 1 / (1 + ((self._density.max() - self._density) / _NEAR) ** 1.5)
+        white = NAMES.index("white_error")
+        noiseless = self.logs[self._density.argmax(), white] < self.model.priors.lower[white] + 1
         for _ in range(_GENERATIONS):
             # The probes that were of most use stay, beside variants of them and some that are new.
             useful, new = self.emulator.probes.take(slice(80)), random_probes(self.model, self.rng, 40)
             probes = useful.plus(useful.take(slice(50)).varied(self.rng)).plus(new)
-            self.emulator = fit_emulator(probes, self.logs, self.exact, trust)
+            self.emulator = fit_emulator(probes, self.logs, self.exact, trust, noiseless)
 
     def _wider(self, z: np.ndarray) -> np.ndarray:
         return _WIDER * self.log_posterior(z)

@@ -49,6 +49,12 @@ class Knots:
         )
         return total / weights.sum()
 
+    def local_means(self, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The mean of the values under each hat, or 0 if it covers none."""
+        lifted = values - values.min() + 1  # weights must be positive
+        covered, total = self.average_hats(x, np.ones_like(x)), self.average_hats(x, lifted) * lifted.mean()
+        return np.where(covered > 0, total / np.maximum(covered, 1e-300) + values.min() - 1, 0)
+
     def random_walk(self) -> np.ndarray:
         """The values at the knots (rows) for each step (columns) of a walk whose whole course has sd 1."""
         steps = max(self.count - 1, 0)

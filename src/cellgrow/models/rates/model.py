@@ -3,7 +3,7 @@
 d log(size) / dt = mean + profile(age) + covariates + trend(time) + lineage + cycle + fluctuation(t)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ from scipy.linalg import block_diag
 
 from cellgrow.models.rates.curves import Knots
 from cellgrow.models.rates.parameters import NAMES, Hyperparameters, Hyperpriors
+
+_NEARLY_TIME = 0.95  # a correlation
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,13 @@ class RateModel:
         ages = (np.arange(1000) + 0.5) / 1000
         profile = profile - self.profile.average_hats(ages, np.ones_like(ages)) @ profile
         trend = self.trend.random_walk()
+        if self.trend.count and any(_follows(covariate.values, self.time) for covariate in self.covariates):
+            # A covariate that is nearly time itself, as generation is in chains, gets the steady drift.
+            since = self.time - self.time.mean()
+            moments = self.trend.local_means(self.time, since) * self.trend.average_hats(
+                self.time, np.ones_like(since)
+            )
+            trend = trend - np.outer(self.trend.positions, moments @ trend) / (moments @ self.trend.positions)
         trend = trend - self.trend.average_hats(self.time, self.frame_weights) @ trend
         covariates = np.diag([1 / covariate.values.std() for covariate in self.covariates])
         return block_diag([[1]], profile, covariates, trend)
@@ -182,6 +191,20 @@ class RateModel:
         terms = [self.elapsed, self.profile_integrals(frames), self.covariate_integrals, trend]
         return np.column_stack(terms) @ self.basis
 
+    def head(self, frames: int) -> "RateModel":
+        """The first cycles alone, with about that many frames."""
+        count = int(np.searchsorted(self.last, frames)) + 1
+        end = self.last[count - 1] + 1
+        per_cycle = ("n_frames", "lineage", "first_age", "cycle_time", "whole")
+        return replace(
+            self,
+            time=self.time[:end],
+            log_size=self.log_size[:end],
+            mother=np.where(self.mother < count, self.mother, -1)[:count],
+            covariates=[],
+            **{name: getattr(self, name)[:count] for name in per_cycle},
+        )
+
     def stan_data(self) -> dict[str, Any]:
         priors = self.priors
         return {
@@ -206,6 +229,10 @@ class RateModel:
             "least": np.exp(priors.lower),
             "most": np.exp(priors.upper),
         }
+
+
+def _follows(values: np.ndarray, time: np.ndarray) -> bool:
+    return bool(abs(np.corrcoef(values, time)[0, 1]) > _NEARLY_TIME)
 
 
 def typical_duration(duration: np.ndarray, whole: np.ndarray) -> float:

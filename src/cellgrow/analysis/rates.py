@@ -85,7 +85,8 @@ def rates(
             f"{result_name(tree)} was fitted without the rate model.",
             "Set rates = true under [growth], and fit it again with `cellgrow sample`.",
         )
-    units, notes, more = fitted_conditions(tree), cautions(tree), {}
+    units, notes = fitted_conditions(tree), cautions(tree)
+    more: dict[str, Any] = {}
     if by == "condition":
         rows, more = _quantities(tree, units), {"sentences": _sentences(tree, units)}
         count = len(more["sentences"])
@@ -177,7 +178,8 @@ def _quantities(tree: xr.DataTree, units: list[FittedCondition]) -> pd.DataFrame
 def _sentences(tree: xr.DataTree, units: list[FittedCondition]) -> dict[str, list[str]]:
     """With replicates: the law of their pooled exponent, and then each replicate's own findings."""
     layout, by_label = design(tree), {unit.name: unit for unit in units}
-    exponents = {unit.name: own["exponent"] for unit in units if "exponent" in (own := rate_draws(unit))}
+    draws = {unit.name: rate_draws(unit) for unit in units}
+    exponents = {label: each["exponent"] for label, each in draws.items() if "exponent" in each}
     pooled, sentences = pool(layout, exponents, positive=False).draws, {}
     for name in layout.conditions:
         own = layout.of(name)

@@ -152,7 +152,7 @@ def _assembled(
         if isinstance(task.model, RateCondition) and isinstance(fit, Rates)
     }
     tasks = [task for task, fit, _ in finished if not isinstance(fit, Rates)]
-    fits = [fit for _, fit, _ in finished if not isinstance(fit, Rates)]
+    fits: list[Fit] = [fit for _, fit, _ in finished if not isinstance(fit, Rates)]
     # A condition that had to be lengthened sets the number of draws for all.
     draws = max(fit.runs[-1].draws for fit in fits)
     shorter = [place for place, fit in enumerate(fits) if fit.runs[-1].draws < draws]

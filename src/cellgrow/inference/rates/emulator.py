@@ -47,12 +47,10 @@ class Probes:
     def varied(self, rng: np.random.Generator) -> "Probes":
         """Each a little different, or a good deal."""
         step = np.exp(rng.uniform(np.log(0.05), 0, len(self.contrasts)))
-        return Probes(
-            self.interval,
-            self.inherits,
-            *(each * np.exp(step * rng.normal(size=each.shape)) for each in self.arrays[:-1]),
-            self.contrasts,
+        frequency, leakage, weights = (
+            each * np.exp(step * rng.normal(size=each.shape)) for each in self.arrays[:-1]
         )
+        return replace(self, frequency=frequency, leakage=leakage, weights=weights)
 
     def variances(self, logs: np.ndarray) -> np.ndarray:
         """As (point, probe)."""

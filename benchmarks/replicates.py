@@ -3,6 +3,7 @@
 errors   false differences and power of the second stage, beside a t-test on the days' means
 plan     how often a planned experiment sees the difference that it was planned for
 whole    false differences from whole runs: simulated cells, their fits, and `contrasts`
+measured the same for the quantities that need no fit, in many more experiments
 colony   cycle time in a colony that is filmed for three generations
 time     seconds to fit three conditions on three days, of 500 cycles each
 """
@@ -16,8 +17,10 @@ import pandas as pd
 from scipy import stats
 
 import cellgrow
+from cellgrow.analysis.contrasts import contrast_rows
 from cellgrow.analysis.physiology import cycles_by_unit
 from cellgrow.analysis.plan import fewest_replicates, power_grid
+from cellgrow.analysis.quantities import quantities
 from cellgrow.analysis.replicates import Posterior, second_stage, shared_days
 from cellgrow.models.biology import Biology
 from cellgrow.models.film import Film, film_cells
@@ -106,7 +109,20 @@ def whole(experiments: int = 20) -> pd.DataFrame:
         config, table = experiment(2, Film(lineages=10, generations=10, interval=2), 0.06, seed)
         rows = cellgrow.contrasts(cellgrow.sample(config, table, law="exponential"))
         found.append(rows[rows["contrast"].str.contains("−")])
-    rows = pd.concat(found)
+    return false_differences(pd.concat(found))
+
+
+def measured(experiments: int = 200) -> pd.DataFrame:
+    """The experiments of `whole`, unfitted."""
+    rows = []
+    for seed in range(experiments):
+        config, table = experiment(2, Film(lineages=10, generations=10, interval=2), 0.06, seed)
+        tree = before_fitting(plan_jobs(cellgrow.load_config(config), table, ["exponential"])[0])
+        rows += contrast_rows(quantities(tree), "strain0", "strain1", with_ratios=())
+    return false_differences(pd.DataFrame(rows))
+
+
+def false_differences(rows: pd.DataFrame) -> pd.DataFrame:
     false = (rows["low"] > 0) | (rows["high"] < 0)
     return false.groupby(rows["quantity"], sort=False).agg(false="sum", of="count").reset_index()
 
@@ -146,7 +162,14 @@ def three_by_three(repeats: int = 2) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-STUDIES = {"errors": errors, "plan": plan, "whole": whole, "colony": colony, "time": three_by_three}
+STUDIES = {
+    "errors": errors,
+    "plan": plan,
+    "whole": whole,
+    "measured": measured,
+    "colony": colony,
+    "time": three_by_three,
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in STUDIES:

@@ -46,7 +46,7 @@ def _three_levels(study: Study, choice: Choice) -> pd.DataFrame:
 def superplots(rows: pd.DataFrame, label: Labels) -> View:
     """SuperPlots. Small dots are single cycles, or eggs; large markers are the replicates' means, with their
     95% intervals; the black bar is the condition's mean, whose 95% interval includes the variation between
-    replicates. A difference is the condition's if it repeats in each replicate. Axes may leave out the
+    replicates, if there are any. A difference is the condition's if it repeats in each. Axes may leave out the
     most extreme 0.2% of dots at each end.
     """
     conditions, replicates = (list(rows[name].dropna().unique()) for name in ("condition", "replicate"))
@@ -124,7 +124,7 @@ def contrast_ratios(rows: pd.DataFrame, label: Labels) -> View:
         names = list(part["quantity"].unique())[::-1]
         height = 110 + ratios.groupby(is_spread)["quantity"].nunique().max() * (18 + 12 * len(contrasts))
         panel = Panel(
-            Axis("ratio", log=part["low"].min() > 0 and part["high"].max() > 10),
+            Axis("ratio", log=part["low"].min() > 0 and part["high"].max() > 10 * part["low"].min()),
             Axis(names=names),
             title,
             min(height, 900),

@@ -41,7 +41,7 @@ def _curves(rows: pd.DataFrame, column: str, x_label: str, label: Labels) -> Vie
 def rate_against_age(rows: pd.DataFrame, label: Labels) -> View:
     """The average cell's relative growth rate from birth to division, with its 95% band, assuming no growth
     law. Exponential growth is level. Linear growth falls to half by division. A lag after birth, or a pause
-    as the cell divides, shows at the ends.
+    as the cell divides, shows at the ends. With replicates, the band includes their variation.
     """
     whole = "whole_cycles" not in rows or rows["whole_cycles"].all()
     view = _curves(rows, "age", "cell age (0 birth, 1 division)" if whole else "share of the trace", label)

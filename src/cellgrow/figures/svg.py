@@ -6,7 +6,6 @@ Bokeh draws only in a browser, and only after a page has been sent to print. Thi
 import math
 import re
 import textwrap
-from collections.abc import Iterator
 from html import escape
 
 import numpy as np
@@ -159,13 +158,18 @@ def _ticks(axis: Axis, limits: Limits, most: float) -> Ticks:
     if not axis.numbered:
         return []
     low, high = sorted(limits)
-    values = list(_decades(low, high, most)) if axis.log else []
+    values = _log_ticks(low, high, most) if axis.log else []
     if len(values) < 2:
         values = round_numbers(low, high, max(most, 2.5))
     digits = next((n for n in range(6, 17) if len({f"{value:.{n}g}" for value in values}) == len(values)), 17)
     return [(value, f"{value:.{digits}g}".replace("-", "−")) for value in values]
 
 
-def _decades(low: float, high: float, most: float) -> Iterator[float]:
-    first, last = math.ceil(math.log10(low)), math.floor(math.log10(high))
-    return (10.0**power for power in range(first, last + 1, max(math.ceil((last - first) / most), 1)))
+def _log_ticks(low: float, high: float, most: float) -> list[float]:
+    """Powers of ten; over a short span, three times each as well."""
+    first, last = math.floor(math.log10(low)), math.floor(math.log10(high))
+    powers = range(last, first - 1, -max(math.ceil((last - first) / most), 1))
+    factors = (1, 3) if high < 300 * low else (1,)
+    return sorted(
+        tick for power in powers for factor in factors if low <= (tick := factor * 10.0**power) <= high
+    )

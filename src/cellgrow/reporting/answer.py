@@ -1,20 +1,17 @@
 """The answer in words, from what `summary`, `rates`, `contrasts` and `compare` found."""
 
-import numpy as np
-import pandas as pd
 
 from cellgrow.analysis.contest import UNDECIDED
 from cellgrow.analysis.contrasts import scope
 from cellgrow.analysis.quantities import MEAN_SIZE
-from cellgrow.analysis.rate_words import Observed, other_sentences
 from cellgrow.figures.fit import Fit
 from cellgrow.figures.study import Study
 from cellgrow.figures.style import number
+from cellgrow.reporting import answer_rates
 from cellgrow.reporting.blocks import Finding
-from cellgrow.reporting.prose import in_prose, interval
+from cellgrow.reporting.prose import doubles, in_prose, quoted
 from cellgrow.reporting.trust import Checks
-from cellgrow.results.rates import read_rates
-from cellgrow.results.reader import about, fitted_conditions, grouping
+from cellgrow.results.reader import about, grouping
 
 _MOST_IN_HEADLINE = 3
 MOST_IN_FINDINGS = 8
@@ -55,16 +52,18 @@ def findings(study: Study, checks: Checks) -> list[Finding]:
 
     rates = [about(name, count, sentence) for name in conditions for sentence in _how_fast(study, name)]
     rates.append(f"Doubling is of size, and need not equal the cycle time. {ending}")
+    effects = answer_rates.effects(study)[:MOST_IN_FINDINGS] if study.has_rates else []
     shapes = []
     if study.has_rates and not study.design.replicated:  # the headline has the first sentences
         for position, name in enumerate(conditions):
-            rest = _on_the_law(study, name)[1 if position < _MOST_IN_HEADLINE else 0 :]
+            rest = answer_rates.on_the_law(study, name)[1 if position < _MOST_IN_HEADLINE else 0 :]
             shapes += [about(name, count, sentence) for sentence in rest]
     control = [about(name, count, study.physiology.attrs["sentences"][name]) for name in conditions]
     return [
         *differences,
         Finding("How fast", rates),
         Finding("Which law", shapes + _contest(study, checks, conditions)),
+        *([Finding("Covariates", effects)] if effects else []),
         Finding("Size control", control),
     ]
 
@@ -73,56 +72,14 @@ def _growth(study: Study, checks: Checks, condition: str) -> str:
     if not study.has_rates:
         rate = _law_rate(study.favoured_first(condition)[0], condition)
         return f"{_verdict(study, checks, condition)} {rate}".strip()
-    sentences = [
-        _mean_rate(study, condition),
-        *_on_the_law(study, condition)[:1],
-        *_on_the_mean(study, condition)[:1],
-    ]
-    return " ".join(filter(None, sentences))
-
-
-def _mean_rate(study: Study, condition: str) -> str:
-    table = study.rates("condition")
-    rows = table[(table["condition"] == condition) & (table["quantity"] == "mean rate")]
-    if rows.empty:
-        return ""
-    estimate, low, high, unit = rows[["estimate", "low", "high", "unit"]].iloc[0]
-    doubling = interval(*np.log(2) / np.array([estimate, high, low]), study.time_unit) if low > 0 else ""
-    return f"The mean growth rate is {interval(estimate, low, high, unit)}, and {_doubles(doubling)}."
-
-
-def _on_the_law(study: Study, condition: str) -> list[str]:
-    """The rate model's sentences on the shape of growth: the condition's, then any of its replicates'."""
-    others = _on_the_mean(study, condition)
-    return [each for each in study.rates("condition").attrs["sentences"][condition] if each not in others]
-
-
-def _on_the_mean(study: Study, condition: str) -> list[str]:
-    """What makes a mean rate misleading: a change during the experiment, or cells that do not grow."""
-    units, sentences = study.choose(condition).units, []
-    for position in units:
-        unit = fitted_conditions(study.tree)[position]
-        place = f"In {study.design.units[position].replicate}: " if len(units) > 1 else ""
-        if (rates := read_rates(unit)).draws:
-            sentences += [place + each for each in other_sentences(rates, Observed.of(unit))]
-    return sentences
+    return answer_rates.headline(study, condition)
 
 
 def _how_fast(study: Study, condition: str) -> list[str]:
-    if not study.has_rates:
-        fits = study.favoured_first(condition)
-        return [_law_rate(fit, condition) for fit in (fits if len(study.conditions) == 1 else fits[:1])]
-    rates, measured = study.rates("condition"), study.estimates[0]
-    found = {
-        "Cells gain {}.": _estimate(rates, condition, "speed"),
-        "A cycle lasts {}.": _estimate(measured, condition, "cycle time"),
-        "Cycles' rates vary with a CV of {}.": _estimate(rates, condition, "rate cv"),
-    }
-    sentences = [sentence.format(value) for sentence, value in found.items() if value]
-    cautions = _on_the_mean(study, condition)
-    if condition in study.conditions[:_MOST_IN_HEADLINE]:  # which has the rate and the first caution
-        return [" ".join([*sentences, *cautions[1:]])]
-    return [" ".join([_mean_rate(study, condition), *sentences, *cautions])]
+    if study.has_rates:
+        return [answer_rates.how_fast(study, condition, condition in study.conditions[:_MOST_IN_HEADLINE])]
+    fits = study.favoured_first(condition)
+    return [_law_rate(fit, condition) for fit in (fits if len(study.conditions) == 1 else fits[:1])]
 
 
 def _contest(study: Study, checks: Checks, conditions: list[str]) -> list[str]:
@@ -166,7 +123,7 @@ def _verdict(study: Study, checks: Checks, condition: str) -> str:
 
 
 def _law_rate(fit: Fit, condition: str) -> str:
-    rate = _estimate(fit.summary, condition, "growth rate")
+    rate = quoted(fit.summary, condition, "growth rate")
     if fit.program:
         return (
             f"Under {fit.program} the rate k is {rate}."
@@ -174,16 +131,12 @@ def _law_rate(fit: Fit, condition: str) -> str:
             else f"The tables have the estimates of {fit.program}."
         )
     which = "rate at birth" if fit.law.shaped else "rate"
-    doubling = _estimate(fit.summary, condition, "doubling time")
-    return f"Under the {fit.name} law the {which} is {rate}, and {_doubles(doubling)}."
-
-
-def _doubles(time: str) -> str:
-    return f"size doubles in {time}" if time else "the cells may never double in size"
+    doubling = quoted(fit.summary, condition, "doubling time")
+    return f"Under the {fit.name} law the {which} is {rate}, and {doubles(doubling)}."
 
 
 def _by_group(study: Study, quantity: str, groups: list[str]) -> str:
-    estimates = [_estimate(study.fits[0].summary, group, quantity) for group in groups]
+    estimates = [quoted(study.fits[0].summary, group, quantity) for group in groups]
     if len(study.conditions) == 1:
         return estimates[0]
     return in_prose(
@@ -196,14 +149,6 @@ def _by_group(study: Study, quantity: str, groups: list[str]) -> str:
 
 def _contrasts(study: Study) -> list[str]:
     return list(study.contrasts.attrs["sentences"].values()) if len(study.conditions) > 1 else []
-
-
-def _estimate(table: pd.DataFrame, condition: str, quantity: str) -> str:
-    """From a table whose first column names the condition; nothing if it has no such finite estimate."""
-    rows = table[(table.iloc[:, 0] == condition) & (table["quantity"] == quantity)] if len(table) else table
-    if rows.empty or not np.isfinite(rows["high"].iloc[0]):
-        return ""
-    return interval(*rows[["estimate", "low", "high", "unit"]].iloc[0])
 
 
 def _others(count: int, shown: int) -> str:

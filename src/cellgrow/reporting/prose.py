@@ -1,6 +1,7 @@
 """Lists and estimates as they are written in a sentence."""
 
 import numpy as np
+import pandas as pd
 
 
 def in_prose(items: list[str]) -> str:
@@ -15,3 +16,15 @@ def interval(estimate: float, low: float, high: float, unit: str) -> str:
     )
     unit = f"per {unit[2:]}" if unit.startswith("1/") else unit
     return f"{middle} {unit}".strip() + f" ({start} to {end})"
+
+
+def quoted(table: pd.DataFrame, condition: str, quantity: str) -> str:
+    """An estimate from a table whose first column names the condition; nothing if it has no such finite estimate."""
+    rows = table[(table.iloc[:, 0] == condition) & (table["quantity"] == quantity)] if len(table) else table
+    if rows.empty or not np.isfinite(rows["high"].iloc[0]):
+        return ""
+    return interval(*rows[["estimate", "low", "high", "unit"]].iloc[0])
+
+
+def doubles(time: str) -> str:
+    return f"size doubles in {time}" if time else "the cells may never double in size"

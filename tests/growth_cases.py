@@ -6,8 +6,7 @@ from scipy import stats
 
 from cellgrow.config import load_config
 from cellgrow.inference.growth.compress import compress
-from cellgrow.inference.growth.pilot import sketch_posterior
-from cellgrow.models.growth.model import HYPER
+from cellgrow.inference.growth.pilot import pilot_draws
 from cellgrow.workflows.jobs import plan_jobs
 
 
@@ -16,9 +15,9 @@ def condition_of(table, law="exponential", growth=None, **sections):
     return plan_jobs(load_config(config), table, [law])[0].model.conditions[0]
 
 
-def compressed_sketch(condition, seed=0):
-    sketch = sketch_posterior(condition.series, condition.model, np.random.default_rng(seed))
-    return compress(condition.series, condition.model, sketch), sketch
+def compressed_pilot(condition, seed=0):
+    pilot = pilot_draws(condition.series, condition.model, np.random.default_rng(seed))
+    return compress(condition.series, condition.model, pilot), pilot
 
 
 def correlation(age, interval, rho, persistence):
@@ -27,38 +26,44 @@ def correlation(age, interval, rho, persistence):
     return np.where(lag == 0, 1, rho / drift * drift**lag) if rho else np.eye(len(age))
 
 
-def plain_law(name, a0, k, gamma, age):
+def scipy_law(name, a0, k, gamma, age):
     if name == "flexible":
         return a0 * (1 + (np.exp(gamma * k * age) - 1) / gamma)
     return a0 + k * age if name == "linear" else a0 * np.exp(k * age)
 
 
-def plain_likelihood(condition, event, hyper, a0, k, sigma):
+def scipy_likelihood(condition, event, draw, a0, k, sigma):
     """Of one event's raw rows; a0, k and sigma broadcast."""
-    series, (rho, persistence, gamma) = condition.series, hyper[:3]
+    series = condition.series
     age, size = series.age[series.event == event], series.size[series.event == event]
     a0, k, sigma = (np.asarray(x)[..., None] for x in (a0, k, sigma))
-    standard = (size - plain_law(condition.model.law.name, a0, k, gamma, age)) / sigma
-    normal = stats.multivariate_normal(cov=correlation(age, series.interval, rho, persistence))
+    standard = (size - scipy_law(condition.model.law.name, a0, k, draw["gamma"], age)) / sigma
+    normal = stats.multivariate_normal(
+        cov=correlation(age, series.interval, draw["rho"], draw["persistence"])
+    )
     return normal.logpdf(standard) - len(age) * np.log(sigma[..., 0])
 
 
-def plain_joint(condition, event, upper, a0, k, sigma):
+def scipy_event(condition, event, draw, a0, k, sigma):
     """The likelihood times the event's priors, at one draw of the upper levels."""
-    model, value, cell = (
-        condition.model,
-        dict(zip(HYPER, upper.hyper, strict=True)),
-        condition.series.cell[event],
-    )
-    birth = (
-        (upper.mu_a0[cell], value["sigma_a0"])
-        if condition.series.born[event]
-        else model.priors["cut_a0"].arguments
-    )
-    density = stats.norm.logpdf(a0, *birth) + stats.norm.logpdf(k, upper.mu_k[cell], value["sigma_k"])
-    centre, spread = value["mu_sigma"], value["sigma_sigma"]
-    if model.lognormal_scales:
+    model, cell = condition.model, condition.series.cell[event]
+    born = condition.series.born[event]
+    birth = (draw["mu_a0"][cell], draw["sigma_a0"]) if born else model.priors["cut_a0"].arguments
+    density = stats.norm.logpdf(a0, *birth) + stats.norm.logpdf(k, draw["mu_k"][cell], draw["sigma_k"])
+    centre, spread = draw["mu_sigma"], draw["sigma_sigma"]
+    if not model.shared_scale and model.lognormal_scales:
         density = density + stats.lognorm.logpdf(sigma, spread, scale=centre)
     elif not model.shared_scale:
         density = density + stats.truncnorm.logpdf(sigma, -centre / spread, np.inf, centre, spread)
-    return density + plain_likelihood(condition, event, upper.hyper, a0, k, sigma)
+    return density + scipy_likelihood(condition, event, draw, a0, k, sigma)
+
+
+def scipy_model(condition, draw):
+    """The joint density of the data and every parameter, at one draw."""
+    model, total = condition.model, 0.0
+    for name, prior in model.priors.items():
+        total += 0 if name == "cut_a0" else prior.log_density(draw[name]).sum()
+    for name in ("a0", "k") if model.cells_vary else ():
+        total += stats.norm.logpdf(draw[f"mu_{name}"], draw[f"pop_{name}"], draw[f"tau_{name}"]).sum()
+    own = zip(draw["a0"], draw["k"], draw["sigma"], strict=True)
+    return total + sum(scipy_event(condition, event, draw, *values) for event, values in enumerate(own))

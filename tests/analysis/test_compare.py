@@ -4,8 +4,8 @@ import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
-from cellgrow.inference.growth.conditional import Conditional
 from fits import conditions_fit, egg_fit, growth_config, growth_fit, growth_table, published_fit
+from growth_cases import compressed_pilot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp
@@ -15,9 +15,8 @@ from cellgrow.analysis.contest import clear_lead
 from cellgrow.analysis.loo import psis_loo
 from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort
-from cellgrow.inference.growth import compress
 from cellgrow.inference.growth.fit import fit_condition
-from cellgrow.inference.growth.pilot import sketch_posterior
+from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.models.growth.specify import Condition
 from cellgrow.workflows.jobs import plan_jobs
 
@@ -76,16 +75,14 @@ def test_psis_agrees_with_real_refits():
     loo = cellgrow.pointwise_loo(growth_fit())
     config, rng = cellgrow.load_config(growth_config()), np.random.default_rng(0)
     (whole,) = plan_jobs(config, growth_table(), ["exponential"])[0].model.conditions
-    compressed = compress.compress(
-        whole.series, whole.model, sketch_posterior(whole.series, whole.model, rng), 0
-    )
+    quadrature = Quadrature.accurate_for(*compressed_pilot(whole))
     draws = growth_fit()["log_likelihood"]["size"].values.reshape(-1, len(loo))
     optimism = logsumexp(draws, axis=0, b=1 / len(draws)) - loo["elpd"]
     # The events that sway the fit most, where skipping the refit could go wrong.
     for event in optimism[loo["reliable"]].nlargest(2).index:
         rest = Condition("rest", whole.series.only(np.arange(len(loo)) != event), whole.model)
-        upper = fit_condition(rest, Effort.first(config.sampler), "auto", rng).upper
-        unseen = Conditional(compressed, upper).log_likelihood()[event]
+        upper = fit_condition(rest, Effort.first(config.sampler), "auto", rng).draws
+        unseen = quadrature.log_likelihood(upper)[event]
         exact = logsumexp(unseen, b=1 / len(unseen))
         error = np.hypot(error_of_log_mean(unseen), error_of_log_mean(-draws[:, event]))
         assert abs(loo["elpd"][event] - exact) < min(3 * error, optimism[event] / 3)

@@ -1,6 +1,6 @@
 """The default model on simulated data of many shapes."""
 
-import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,15 @@ from fits import conditions_fit, growth_config, growth_fit, growth_table
 from growth_cases import condition_of
 
 import cellgrow
+from cellgrow.config import SamplerConfig
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.growth import integrated
+from cellgrow.inference.growth.compress import Compressed
 from cellgrow.inference.growth.fit import fit_condition
+from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.models.growth.synthetic import synthetic_table
+from cellgrow.results.reader import provenance
+from cellgrow.results.store import write_result
 
 POPULATION = {
     "pop_a0",
@@ -49,7 +54,7 @@ SHAPES = {
 
 
 def runs_of(result):
-    return json.loads(result.attrs["provenance"])["runs"]["all"]
+    return provenance(result).runs["all"]
 
 
 def assert_same_posterior(these, those):
@@ -81,42 +86,125 @@ def test_sizes_that_never_change_are_fitted():
     assert (np.abs(k.mean(("chain", "draw"))) < 0.001).values.tolist() == [True] * 2 + [False] * 6
 
 
-def test_integrating_the_events_out_gives_the_same_posterior():
-    table = synthetic_table(
-        events_per_cell=(30,) * 5, frames=20, seed=5, jitter=0.2, rho=0.6, persistence=0.3
-    )
-    direct, collapsed = (
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"events_per_cell": (10,) * 4, "frames": 12, "jitter": 0.2, "rho": 0.6, "persistence": 0.3},
+        {"events_per_cell": (2,) * 20, "frames": 6, "rho": 0, "sigma_sigma": 0.5},
+    ],
+    ids=["lineages", "short white pairs"],
+)
+def test_all_routes_give_the_same_posterior(design):
+    table = synthetic_table(seed=5, **design)
+    exact, sampled, integrated = (
         cellgrow.sample(growth_config() | {"sampler": {"events": events}}, table, law="exponential")
-        for events in ("sampled", "auto")
+        for events in ("exact", "sampled", "auto")
     )
-    assert [runs_of(fit)[-1]["events"] for fit in (direct, collapsed)] == ["sampled", "integrated"]
-    assert_same_posterior(direct["posterior"], collapsed["posterior"])
-    assert_same_posterior(direct["log_likelihood"], collapsed["log_likelihood"])
+    assert [runs_of(fit)[-1].events for fit in (exact, sampled, integrated)] == [
+        "exact",
+        "sampled",
+        "integrated",
+    ]
+    for fit in (exact, sampled, integrated):
+        assert fit.attrs["converged"] and runs_of(fit)[-1].level_error < 0.5
+    for fast in (sampled, integrated):
+        assert set(fast.children) == set(exact.children)
+        assert_same_posterior(exact["posterior"], fast["posterior"])
+        assert_same_posterior(exact["log_likelihood"], fast["log_likelihood"])
 
 
-def test_a_polynomial_that_misses_its_bound_is_not_used(monkeypatch):
-    monkeypatch.setattr(integrated.Integrated, "error", lambda self, upper: 2 * integrated.MAX_ERROR)
-    table = synthetic_table(events_per_cell=(25,) * 2, frames=30, rho=0)
-    condition = condition_of(table, "linear", {"noise": "independent"})
-    fit = fit_condition(condition, Effort(4, 1000), "auto", np.random.default_rng(0))
-    assert fit.runs[0]["fell_short"] == ["integration"]
-    assert fit.runs[-1]["events"] == "sampled"
+def small_condition():
+    table = synthetic_table(events_per_cell=(4,) * 2, frames=10, rho=0)
+    return condition_of(table, "linear", {"noise": "independent"})
 
 
-def test_events_are_not_drawn_for_a_run_whose_upper_levels_fall_short(monkeypatch):
-    drawn, draw = [], integrated.Integrated.events
+def test_approximations_that_miss_their_bounds_give_way_to_the_plain_program(monkeypatch):
+    monkeypatch.setattr(Compressed, "errors", lambda self, draws: np.linspace(0, 0.02, draws.n_draws))
+    fit = fit_condition(small_condition(), Effort(4, 1000), "auto", np.random.default_rng(0))
+    assert list(dict.fromkeys(run.events for run in fit.runs)) == ["integrated", "sampled", "exact"]
+    assert all("compression" in run.failed for run in fit.runs if run.events != "exact")
+    assert not fit.runs[-1].failed
 
-    def counted(self, upper, *arguments):
-        drawn.append(upper.n_draws)
-        return draw(self, upper, *arguments)
 
-    monkeypatch.setattr(integrated.Integrated, "events", counted)
-    table = synthetic_table(events_per_cell=(50,) * 2, frames=30, rho=0)
-    condition = condition_of(table, "linear", {"noise": "independent"})
-    fit = fit_condition(condition, Effort(4, 50), "auto", np.random.default_rng(0))
-    assert (fit.runs[0]["events"], "ess" in fit.runs[0]["fell_short"]) == ("integrated", True)
-    assert 4 * 50 not in drawn
-    assert drawn[-1] == 4 * fit.draws
+def test_a_wrong_surrogate_is_corrected_by_the_weights_or_else_refused(monkeypatch):
+    right = fit_condition(small_condition(), Effort(4, 1000), "auto", np.random.default_rng(0)).draws[
+        "mu_sigma"
+    ]
+    fit_surrogate, tilts = integrated.fit_surrogate, iter([2.0, 0.4])
+
+    def tilted(*arguments):
+        surrogate = fit_surrogate(*arguments)
+        return replace(
+            surrogate, gradient=surrogate.gradient + next(tilts) * np.eye(len(surrogate.gradient))[0]
+        )
+
+    monkeypatch.setattr(integrated, "fit_surrogate", tilted)
+    fit = fit_condition(small_condition(), Effort(4, 1000), "auto", np.random.default_rng(1))
+    assert "surrogate" in fit.runs[0].failed and fit.runs[-1].surrogate_error > 0.3
+    assert abs(fit.draws["mu_sigma"].mean() - right.mean()) < 0.12 * right.std()  # unweighted, it is 0.4 off
+
+
+@pytest.mark.parametrize("check", ["unmoved", "level"])
+def test_stuck_draws_and_a_wrong_level_are_caught(monkeypatch, check):
+    if check == "unmoved":
+        draw_events = Quadrature.draw_events
+        monkeypatch.setattr(Quadrature, "draw_events", lambda *given, **_: draw_events(*given, most_steps=1))
+    else:
+        errors = Quadrature.errors
+        monkeypatch.setattr(Quadrature, "errors", lambda self, draws: errors(self, draws) + 1)
+    fit = fit_condition(small_condition(), Effort(4, 1000), "auto", np.random.default_rng(0))
+    assert any(check in run.failed for run in fit.runs)
+    assert fit.runs[-1].events != "integrated"
+
+
+def test_few_events_are_drawn_for_a_run_whose_upper_levels_fail(monkeypatch):
+    drawn, draw = [], Quadrature.draw_events
+
+    def counted(self, draws, *arguments, **options):
+        drawn.append(draws.n_draws)
+        return draw(self, draws, *arguments, **options)
+
+    monkeypatch.setattr(Quadrature, "draw_events", counted)
+    effort = Effort(4, 1000, max_depth=1)
+    fit = fit_condition(small_condition(), effort, "auto", np.random.default_rng(0))
+    assert "tree_depth" in fit.runs[0].failed
+    assert drawn.count(4000) == 1 and drawn[-1] == 4000
+
+
+@pytest.mark.parametrize("name", ["white_noise", "shrinking", "random_times", "two_frames"])
+def test_ordinary_noise_fits_without_falling_back(real_data, tmp_path, name):
+    config = cellgrow.init([real_data / "awkward" / f"{name}.csv"], tmp_path / "lab.toml")
+    result = cellgrow.sample(config, law="exponential")
+    assert result.attrs["converged"] and runs_of(result)[-1].events == "integrated"
+    if name == "two_frames":
+        assert not {"rho", "persistence", "sigma_sigma"} & set(result["posterior"].data_vars)
+    else:
+        assert result["posterior"]["rho"].mean() < 0.1
+
+
+def test_a_part_drops_out_only_of_the_conditions_that_cannot_identify_it(tmp_path):
+    lineages = synthetic_table(events_per_cell=(5,) * 3, frames=15).assign(medium="lineages")
+    singles = synthetic_table(events_per_cell=(1,) * 12, frames=15).assign(medium="singles")
+    table = pd.concat([lineages, singles.assign(cell=singles["cell"] + 3)], ignore_index=True)
+    fits = cellgrow.sample(growth_config(condition="medium"), table)
+    write_result(fits["exponential"], tmp_path / "fit.nc")
+    posterior = cellgrow.open_result(tmp_path / "fit.nc")["posterior"]
+    assert (posterior["tau_k"].sel(condition="lineages") > 0).all()
+    assert (posterior["tau_k"].sel(condition="singles") == 0).all()
+    assert (posterior["mu_k"][..., 3:] == posterior["pop_k"].sel(condition="singles")).all()
+    checks = cellgrow.diagnose(tmp_path / "fit.nc")
+    assert checks.query("section == 'convergence'")["passed"].all() and checks["value"].notna().all()
+    assert cellgrow.report(fits, tmp_path / "report.html").exists()
+
+
+def test_a_large_fit_keeps_fewer_draws_unless_told():
+    assert [Effort.first(SamplerConfig(), events).draws for events in (10, 1000, 2000, 50_000)] == [
+        1000,
+        1000,
+        500,
+        250,
+    ]
+    assert Effort.first(SamplerConfig(draws=1000), 50_000).draws == 1000
 
 
 def test_units_and_row_order_change_nothing():
@@ -176,11 +264,11 @@ def test_false_divisions_and_spikes_move_neither_rate_nor_verdict():
     )
 
 
-def test_a_fit_that_falls_short_is_lengthened_and_says_so():
+def test_a_fit_that_fails_is_lengthened_and_says_so():
     result = cellgrow.sample(growth_config() | {"sampler": {"draws": 40}}, growth_table(), law="linear")
     runs = runs_of(result)
-    assert runs[0]["fell_short"]
-    assert (runs[0]["draws"], runs[-1]["draws"], result["posterior"].sizes["draw"]) == (40, 1000, 1000)
+    assert runs[0].failed
+    assert (runs[0].draws, runs[-1].draws, result["posterior"].sizes["draw"]) == (40, 1000, 1000)
     assert result.attrs["converged"]
 
 
@@ -188,5 +276,5 @@ def test_one_chain_is_not_retried_and_does_not_pass():
     result = cellgrow.sample(
         growth_config() | {"sampler": {"chains": 1, "draws": 4000}}, growth_table(), law="linear"
     )
-    assert "chains" in runs_of(result)[-1]["fell_short"]
+    assert "chains" in runs_of(result)[-1].failed
     assert not result.attrs["converged"]

@@ -11,6 +11,7 @@ from fits import SHARP_EGG_PRIORS
 from real_datasets import DATASETS
 
 import cellgrow
+from cellgrow.results.reader import provenance
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 # Posterior means and sds: the eggs' by quadrature, the cells' from 4,000 draws of plain Stan programs.
@@ -80,7 +81,7 @@ def test_egg_posterior_under_sharp_priors(real_data):
     assert_near(result["posterior"]["sigma"].sel(group="low"), 96.34, 4.50)
 
 
-@pytest.mark.parametrize("events", ["auto", "sampled"])
+@pytest.mark.parametrize("events", ["exact", "auto", "sampled"])
 def test_published_model(real_data, events):
     fits = cellgrow.sample(
         shipped("caulobacter_published", "caulobacter", real_data) | {"sampler": {"events": events}}
@@ -88,6 +89,7 @@ def test_published_model(real_data, events):
     assert_passes(fits)
     for law, reference in PUBLISHED.items():
         assert set(fits[law]["posterior"].data_vars) == {*reference, "a0", "k", "sigma"}
+        assert provenance(fits[law]).runs["all"][-1].events == events.replace("auto", "integrated")
         for name, (mean, sd) in reference.items():
             assert_near(fits[law]["posterior"][name], mean, sd)
 

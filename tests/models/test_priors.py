@@ -63,7 +63,7 @@ def test_a_bad_prior_is_refused_with_its_cause(priors, cause):
 def test_a_law_can_have_priors_of_its_own():
     priors = {"pop_k": "normal(1, 1)", "linear": {"pop_k": "normal(2, 1)"}}
     for law, centre in (("linear", 2), ("exponential", 1)):
-        assert condition_of(growth_table(), law, priors=priors).model.priors["top_k"].arguments == (centre, 1)
+        assert condition_of(growth_table(), law, priors=priors).model.priors["pop_k"].arguments == (centre, 1)
 
 
 def test_a_prior_in_the_wrong_unit_is_pointed_out():
@@ -71,3 +71,9 @@ def test_a_prior_in_the_wrong_unit_is_pointed_out():
     linear, exponential = plan_jobs(load_config(config), growth_table())
     assert "CHECK THE PRIOR pop_k" in linear.notes[0]
     assert not exponential.notes
+
+
+def test_a_law_that_is_asked_for_by_name_takes_its_own_priors():
+    config = load_config(growth_config() | {"priors": {"flexible": {"gamma": "normal(1, 0.1)"}}})
+    (job,) = plan_jobs(config, growth_table(), ["flexible"])
+    assert job.model.conditions[0].model.priors["gamma"].arguments == (1, 0.1)

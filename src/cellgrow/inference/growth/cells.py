@@ -45,7 +45,12 @@ def draw_cells(
     joint_sd = np.std(np.maximum(misfit.sum(0), -20))
     if joint_sd < (_MOST_JOINT_SD if skewed.any() and levels.draws.n_draws >= ENOUGH_DRAWS else _SLIGHT_SD):
         draws = levels.with_means(cells.population, means)
-        return CellDraws(draws, log_likelihood, log_weight + misfit.sum(0), lambda some: np.zeros(len(some)))
+        return CellDraws(
+            draws,
+            log_likelihood,
+            log_weight + misfit.sum(0),
+            lambda some: -quadrature.errors(draws.take(some)),
+        )
 
     unmoved = 0.0
     if skewed.any():
@@ -54,7 +59,7 @@ def draw_cells(
         of_skewed = _misfit(quadrature, levels, means[skewed], skewed, dtype)[0]
         log_likelihood[skewed[quadrature.compressed.series.cell]] = of_skewed
     draws = levels.with_means(cells.population, means)
-    return CellDraws(draws, log_likelihood, log_weight, cells.non_gaussian_part, unmoved)
+    return CellDraws(draws, log_likelihood, log_weight, cells.remainder, unmoved)
 
 
 class _Cells:
@@ -87,15 +92,16 @@ class _Cells:
         state, unmoved = independence_metropolis(proposer, int(marked.sum()), self.rng, first=first)
         return state, float(unmoved.mean(1).max())
 
-    def non_gaussian_part(self, some: np.ndarray) -> np.ndarray:
-        """What the cells' marginal likelihoods have over their messages', at the draws listed."""
+    def remainder(self, some: np.ndarray) -> np.ndarray:
+        """What the cells' marginal likelihoods, by finer rules, have over their messages' at these draws."""
         levels, mean, covariance = self.levels.take(some), self.mean[:, some], self.covariance[:, some]
         every = np.ones(self.n_cells, bool)
         at_nodes = [
             _misfit(self.quadrature, levels, mean + covariance.root_times(*z), every)[1]
             for z in HEXAGON[:2].T
         ]
-        return special.logsumexp(at_nodes, 0, HEXAGON[2, :, None, None]).sum(0)
+        of_rules = self.quadrature.errors(levels.draws.plus(mu_a0=mean.a, mu_k=mean.k))
+        return special.logsumexp(at_nodes, 0, HEXAGON[2, :, None, None]).sum(0) - of_rules
 
 
 def _misfit(

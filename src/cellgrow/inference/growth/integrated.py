@@ -61,7 +61,7 @@ class Integrated:
         with progress(f"{label}: estimating each cycle", total=passes) as advance, np.errstate(all="ignore"):
             levels = upper_levels(self.quadrature, hyper, advance)
             cells = draw_cells(self.quadrature, levels, rng, dtype, advance)
-            correction, integration, level = self._correction(cells, rng)
+            correction, integration = self._correction(cells, rng)
             log_weight = levels.log_likelihood + cells.log_weight + correction
             log_weight -= self.surrogate(to_working(self.model, hyper))
             weight = np.nan_to_num(np.exp(log_weight - np.nanmax(log_weight))) + 1e-300
@@ -75,24 +75,20 @@ class Integrated:
             "compression_error": compression,
             "integration_error": integration,
             "surrogate_error": float(weight.std() / weight.mean()),
-            "level_error": abs(level + compression_level),
+            "level_error": abs(self.quadrature.level_error(draws) + compression_level),
             "unmoved": max(unmoved, cells.unmoved),
         }
         return Completed(draws, cells.log_likelihood, errors, len(self.compressed.node_age))
 
-    def _correction(self, cells: CellDraws, rng: np.random.Generator) -> tuple[np.ndarray, float, float]:
+    def _correction(self, cells: CellDraws, rng: np.random.Generator) -> tuple[np.ndarray, float]:
         """The log weight that finer integration adds, as cheaply as is accurate: none, a regression, or all.
 
-        Also returns the sd of what is then neglected, and the mean error of the events' summed likelihoods.
+        Also returns the sd of what is then neglected.
         """
         draws = cells.draws
 
-        def finer(some: np.ndarray) -> np.ndarray:
-            return cells.remainder(some) - self.quadrature.errors(draws.take(some))
-
         checked = np.linspace(0, draws.n_draws - 1, CHECKED_DRAWS).astype(int)
-        of_rules = self.quadrature.errors(draws.take(checked))
-        exact, correction = cells.remainder(checked) - of_rules, np.zeros(draws.n_draws)
+        exact, correction = cells.remainder(checked), np.zeros(draws.n_draws)
         if not np.std(exact) < _TOLERANCE:
             x = to_working(self.model, draws)
             if self.model.cells_vary:
@@ -101,11 +97,11 @@ class Integrated:
             left, right = np.triu_indices(len(x))
             terms = np.vstack([x, x[left] * x[right], np.tanh(x) ** 3])
             others = rng.choice(draws.n_draws, 2 * len(terms))
-            correction = regress(finer(others)[None], terms[:, others])[0, 1:] @ terms
+            correction = regress(cells.remainder(others)[None], terms[:, others])[0, 1:] @ terms
         if not np.std(exact - correction[checked]) < _TOLERANCE:
             parts = np.array_split(np.arange(draws.n_draws), -(-draws.n_draws // 250))
-            correction = np.concatenate(list(map(finer, parts)))
-        return correction, float(np.std(exact - correction[checked])), float(of_rules.mean())
+            correction = np.concatenate(list(map(cells.remainder, parts)))
+        return correction, float(np.std(exact - correction[checked]))
 
 
 def _systematic_resample(weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:

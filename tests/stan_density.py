@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from cellgrow.engine.chains import write_json
 from cellgrow.engine.compile import executable
@@ -26,20 +25,24 @@ def log_density(program, data, unconstrained, jacobian=True):
 
 def constrained(program, data, inits):
     """All that the program writes at each of these points, which name its parameters; as (1, point, ...)."""
-    outputs = []
-    for init in inits:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            write_json(folder / "data.json", data)
-            write_json(folder / "init.json", init)
-            arguments = """sample algorithm=fixed_param num_samples=1 num_warmup=0 adapt engaged=0
-                           init=init.json data file=data.json output file=out.csv sig_figs=18"""
-            run = subprocess.run([executable(program), *arguments.split()], cwd=folder, capture_output=True)
-            assert run.returncode == 0, run.stderr.decode()
-            outputs.append(pd.read_csv(folder / "out.csv", comment="#", float_precision="round_trip"))
-    table = pd.concat(outputs)
-    names = table.columns.str.partition(".").get_level_values(0)
+    with tempfile.TemporaryDirectory() as name:
+        folder, numbers = Path(name), range(1, len(inits) + 2)
+        write_json(folder / "data.json", data)
+        # A chain for each point. One is spare, as a single chain's files would be named otherwise.
+        for number, init in zip(numbers, [*inits, inits[0]], strict=True):
+            write_json(folder / f"init_{number}.json", init)
+        arguments = f"""sample algorithm=fixed_param num_samples=1 num_warmup=0 adapt engaged=0
+                        num_chains={len(numbers)}
+                        init=init.json data file=data.json output file=out.csv sig_figs=18"""
+        run = subprocess.run([executable(program), *arguments.split()], cwd=folder, capture_output=True)
+        assert run.returncode == 0, run.stderr.decode()
+        texts = [(folder / f"out_{number}.csv").read_text().splitlines() for number in numbers[:-1]]
+    headers, rows = zip(
+        *([line.split(",") for line in text if line[:1] not in "#"] for text in texts), strict=True
+    )
+    table, columns = np.array(rows, float)[None], headers[0]
+    names = np.array([column.partition(".")[0] for column in columns])
     return {
-        name: table[name].to_numpy()[None] if name in table else table.loc[:, names == name].to_numpy()[None]
-        for name in names.unique()
+        name: table[..., columns.index(name) if name in columns else names == name]
+        for name in map(str, names)
     }

@@ -175,7 +175,7 @@ def test_the_sampled_accelerator_has_the_plain_density(name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_integrated_accelerator_has_the_plain_density(name):
-    """Its marginal likelihood is the plain program's integral over every lower level, by importance sampling."""
+    """Its marginal likelihood is the plain density's integral over the lower levels."""
     condition, pilot, plain = case(name)
     model, rng = condition.model, np.random.default_rng(2)
     route = Integrated(condition, pilot, rng)

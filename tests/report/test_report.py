@@ -144,6 +144,7 @@ def test_an_edited_program_is_reported_without_what_only_the_built_in_model_give
     for group in ("log_likelihood", "log_prior", "prior", "prior_predictive", "posterior_predictive"):
         del fit[group]
     fit["posterior"]["lag"] = 2 * fit["posterior"]["sigma_k"]
+    del fit["posterior"]["mu_a0"]
     fit.attrs["program"] = "mine.stan"
     page = soup(cellgrow.report(fit, tmp_path / "mine.html"))
     assert page.select_one(".headline").text.startswith("Under mine.stan the rate k is 0.006")
@@ -151,6 +152,7 @@ def test_an_edited_program_is_reported_without_what_only_the_built_in_model_give
         "[data-name=event_browser], [data-name=residuals_by_age], [data-name=prior_curves]"
     )
     assert "“Event browser” is left out. It needs the law's curve, which mine.stan" in page.text
+    assert "It needs a parameter that mine.stan does not have." in page.text
     assert "Residuals are not checked" in page.dl.text and "lag" in page.select_one("[data-name=traces]").text
     with pytest.raises(InputError, match=r"mine\.stan, whose law"):
         cellgrow.residuals(fit)

@@ -151,7 +151,12 @@ def chart(
 
     def read(results: Any, condition: str | None, most: int | None) -> pd.DataFrame:
         study = one_study(results, model, fitted)
-        table = tabulate(study, study.choose(condition, most))
+        try:
+            table = tabulate(study, study.choose(condition, most))
+        except KeyError as error:
+            if program := study.fits[0].program:
+                raise LeftOut(f"It needs a parameter that {program} does not have.") from error
+            raise
         units = study.column_units | table.attrs.get("units", {})
         rows = pd.DataFrame(table).assign(simulated=study.simulated)
         rows.attrs["units"] = {name: units[name] for name in rows if units.get(name)}

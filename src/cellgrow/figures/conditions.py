@@ -46,8 +46,8 @@ def _three_levels(study: Study, choice: Choice) -> pd.DataFrame:
 def superplots(rows: pd.DataFrame, label: Labels) -> View:
     """SuperPlots. Small dots are single cycles, or eggs; large markers are the replicates' means, with their
     95% intervals; the black bar is the condition's mean, whose 95% interval includes the variation between
-    replicates, if there are any. A difference is the condition's if it repeats in each. Axes may leave out the
-    most extreme 0.2% of dots at each end.
+    replicates, if there are any. A difference is the condition's if it repeats in each. Axes may leave out
+    the most extreme 0.2% of dots at each end.
     """
     conditions, replicates = (list(rows[name].dropna().unique()) for name in ("condition", "replicate"))
     replicates, panels, left_out = [name for name in replicates if name], [], 0

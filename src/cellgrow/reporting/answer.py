@@ -1,6 +1,5 @@
 """The answer in words, from what `summary`, `rates`, `contrasts` and `compare` found."""
 
-
 from cellgrow.analysis.contest import UNDECIDED
 from cellgrow.analysis.contrasts import scope
 from cellgrow.analysis.quantities import MEAN_SIZE

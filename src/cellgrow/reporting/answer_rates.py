@@ -52,7 +52,8 @@ def effects(study: Study) -> list[str]:
         about(
             row.condition,
             len(study.conditions),
-            f"The {row.quantity} is {interval(row.estimate, row.low, row.high, '')} of the mean rate.",
+            f"The {row.quantity} is {interval(row.estimate, row.low, row.high, '')} of the mean rate, per "
+            "unit or level.",
         )
         for row in rows.itertuples()
     ]
@@ -64,7 +65,9 @@ def _mean_rate(study: Study, condition: str) -> str:
     if rows.empty:
         return ""
     estimate, low, high, unit = rows[["estimate", "low", "high", "unit"]].iloc[0]
-    doubling = interval(*np.log(2) / np.array([estimate, high, low]), study.time_unit) if low > 0 else ""
+    doubling = ""
+    if low > 0:
+        doubling = interval(np.log(2) / estimate, np.log(2) / high, np.log(2) / low, study.time_unit)
     return f"The mean growth rate is {interval(estimate, low, high, unit)}, and {doubles(doubling)}."
 
 

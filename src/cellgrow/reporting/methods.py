@@ -118,10 +118,13 @@ def _rate_model(study: Study) -> list[str]:
         "The exponent is the slope of log elongation speed on log size as the average cell goes from "
         f"{BODY[0]:.0%} to {BODY[1]:.0%} of its cycle: 0 is linear and 1 exponential growth. Doubling time "
         "is ln 2 over the mean rate.",
+        "A lag, a dip, a change of phase or a change in time was named only if it was at least 3.5 "
+        "posterior sds from zero and large: 15% at an end of the cycle, 12% within it, or 10% between two "
+        "eighths of the experiment.",
     ]
     quantities = study.rates("condition")["quantity"]
     if effects := [name for name in quantities.unique() if name.startswith("effect of ")]:
-        sentences.insert(2, f"Covariates added linear terms to the rate: the {in_prose(effects)}.")
+        sentences.insert(2, f"Covariates added linear terms to the rate ({'; '.join(effects)}).")
     return sentences
 
 

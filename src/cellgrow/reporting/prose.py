@@ -19,7 +19,7 @@ def interval(estimate: float, low: float, high: float, unit: str) -> str:
 
 
 def quoted(table: pd.DataFrame, condition: str, quantity: str) -> str:
-    """An estimate from a table whose first column names the condition; nothing if it has no such finite estimate."""
+    """An estimate from a table whose first column names the condition; nothing if it has no finite one."""
     rows = table[(table.iloc[:, 0] == condition) & (table["quantity"] == quantity)] if len(table) else table
     if rows.empty or not np.isfinite(rows["high"].iloc[0]):
         return ""

@@ -69,12 +69,12 @@ def build(data, about):
         for name in ("a0", "k"):
             if f"tau_{name}" in priors:
                 top, tau = (
-                    scaled(f"pop_{name}", priors[f"top_{name}"]),
+                    scaled(f"pop_{name}", priors[f"pop_{name}"]),
                     scaled(f"tau_{name}", priors[f"tau_{name}"]),
                 )
                 mean = level(f"mu_{name}", top, tau, np.full(cell.max() + 1, data[name].mean()), noncentred)
             else:
-                mean = scaled(f"mu_{name}", priors[f"top_{name}"], int(cell.max()) + 1)
+                mean = scaled(f"mu_{name}", priors[f"pop_{name}"], int(cell.max()) + 1)
             spread = scaled(f"sigma_{name}", priors[f"sigma_{name}"])
             own[name] = level(name, mean[cell], spread, data[name], noncentred)
         a0, k = own["a0"][event], own["k"][event]
@@ -83,9 +83,11 @@ def build(data, about):
         sigma_sigma = scaled("sigma_sigma", priors["sigma_sigma"])
         start = {"shape": len(cell), "initval": np.full(len(cell), 0.02 * data["a0"].mean())}
         if "rho" in priors:
-            persistence = pm.Uniform("persistence", 0, about["drift_limit"])
-            ceiling = (about["drift_limit"] - persistence) / (1 - persistence)
-            rho = pm.Deterministic("rho", ceiling * pm.Uniform("_rho", 0, 1))
+            limit = about["drift_limit"]
+            rho = pm.Uniform("rho", 0, limit)
+            lowest = 0.2 * (1 - rho / limit) ** 4
+            room = (limit - rho) / (1 - rho) - lowest
+            persistence = pm.Deterministic("persistence", lowest + room * pm.Uniform("_persistence", 0, 1))
             # The data pin down the noise from frame to frame. Sampled as such, it has no ridge with rho.
             step = pt.sqrt(1 - rho)
             mu_step = pm.Exponential("_mu_sigma", priors["mu_sigma"][1] / step)
@@ -93,7 +95,7 @@ def build(data, about):
             own_step = pm.LogNormal("_sigma", pt.log(mu_step), sigma_sigma, **start)
             sigma = pm.Deterministic("sigma", own_step / step)
             noise = drifting_noise(data["size"] - curve, sigma, rho, persistence, data)
-            pm.Potential("_likelihood", noise + pt.log(ceiling))
+            pm.Potential("_likelihood", noise + pt.log(room))
         else:
             mu_sigma = scaled("mu_sigma", priors["mu_sigma"])
             sigma = pm.TruncatedNormal("sigma", mu_sigma, sigma_sigma, lower=0, **start)

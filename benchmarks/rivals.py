@@ -1,4 +1,4 @@
-"""Effective samples per CPU-second: cellgrow, plain Stan, and PyMC + nutpie, on the same posteriors."""
+"""Effective samples per CPU-second: cellgrow's routes and PyMC + nutpie, on the same posteriors."""
 
 import json
 import subprocess
@@ -14,17 +14,15 @@ import pandas as pd
 from measure import CELLGROW, ROOT, command, cpu_seconds, show
 
 from cellgrow.config import load_config
-from cellgrow.engine.chains import Nuts, run_chains
 from cellgrow.engine.compile import executables
-from cellgrow.engine.programs import program
-from cellgrow.inference.growth.fit import fit_study
-from cellgrow.inference.growth.pilot import through_ends
+from cellgrow.inference.growth.draws import free_parameters
 from cellgrow.inference.mixing import mixing
+from cellgrow.models.growth.model import through_ends
 from cellgrow.models.growth.synthetic import synthetic_table
+from cellgrow.workflows.fitting import run_task, tasks_of
 from cellgrow.workflows.jobs import plan_jobs
 
 HERE = Path(__file__).parent
-PLAIN = HERE / "published.stan"
 REAL = ROOT / "data" / "real" / "caulobacter_growth_events.csv"
 CAULOBACTER = REAL if REAL.exists() else ROOT / "data" / "simulated_growth.csv"
 
@@ -74,9 +72,7 @@ def problems():
             f"published, linear, {origin}", config("caulobacter_published"), table, "linear", rival_chains=4
         ),
         "default": Problem(f"default, exponential, {origin}", config("caulobacter"), aged, "exponential"),
-        "thousand": Problem(
-            "default, exponential, 1,000 SIMULATED events", columns, large, "exponential", (1,)
-        ),
+        "thousand": Problem("default, exponential, 1,000 SIMULATED events", columns, large, "exponential"),
     }
 
 
@@ -102,41 +98,10 @@ def ours(problem, events):
     for seed in problem.seeds:
         cpu, wall = cpu_seconds(), time.perf_counter()
         job = problem.study(seed, events)
-        [fit] = fit_study(job.model, job.generator())
+        [task] = tasks_of(job)
+        fit, _ = run_task(task)
         cpu, wall = cpu_seconds() - cpu, time.perf_counter() - wall
-        yield scored(
-            {job.model.public_name(name): x for name, x in fit.posterior().items()}, fit.stats, cpu, wall
-        )
-
-
-def plain_stan(problem, noncentred):
-    [condition] = problem.study().model.conditions
-    series, start = condition.series, through_ends(condition.series, condition.model.law, 1)
-    data = {
-        "exponential": problem.law == "exponential",
-        "noncentred": noncentred,
-        "age": series.age,
-        "area": series.size,
-    }
-    data |= {"n_rows": len(series.age), "n_events": series.n_events, "n_cells": series.n_cells}
-    data |= {"event": series.event + 1, "cell": series.cell + 1}
-    init = {
-        "mu_a0": [1.4] * series.n_cells,
-        "mu_k": [start.k.mean()] * series.n_cells,
-        "sigma": [0.03] * series.n_events,
-    }
-    init |= {"sigma_a0": 0.1, "sigma_k": 0.001, "mu_sigma": 0.03, "sigma_sigma": 0.02}
-    init |= (
-        {"raw_a0": (start.a0 - 1.4) / 0.1, "raw_k": (start.k - start.k.mean()) / 0.001}
-        if noncentred
-        else {"raw_a0": start.a0, "raw_k": 100 * start.k}
-    )
-    length = 1000 if noncentred else 500
-    for seed in problem.seeds:
-        cpu, wall = cpu_seconds(), time.perf_counter()
-        chains = run_chains(PLAIN, data, [init] * 2, Nuts(2, length, length, seed, adapt_metric=True))
-        draws = {name: x for name, x in chains.variables.items() if not name.startswith("raw_")}
-        yield scored(draws, chains.stats, cpu_seconds() - cpu, time.perf_counter() - wall)
+        yield scored(free_parameters(fit.condition.model, fit.draws, fit.chains), fit.stats, cpu, wall)
 
 
 def peer_python():
@@ -186,7 +151,12 @@ def peer(problem, posterior):
     }
     with tempfile.TemporaryDirectory() as folder:
         np.savez(
-            f"{folder}/problem.npz", about=json.dumps(about), cell=series.cell, a0=start.a0, k=start.k, **rows
+            f"{folder}/problem.npz",
+            about=json.dumps(about),
+            cell=series.cell,
+            a0=start[0],
+            k=start[1],
+            **rows,
         )
         whole, _ = command([peer_python(), HERE / "peer.py", f"{folder}/problem.npz", folder])
         runs = []
@@ -207,20 +177,15 @@ def disagreement(these, those):
     return max(gap.max() for gap in gaps)
 
 
-def compare(name, noncentred=False):
+def compare(name):
     """Prints one problem's table, and returns the wall seconds of the peer's script."""
     problem = problems()[name]
-    published = name in ("exponential", "linear")
-    executables([program("integrated"), program(problem.law), *[PLAIN] * published])
-    runs = {
-        "cellgrow": list(ours(problem, "auto")),
-        "cellgrow, events sampled": list(ours(problem, "sampled")),
-    }
+    routes = {"cellgrow": "auto", "events sampled": "sampled"}
+    if name in ("exponential", "linear"):
+        routes["plain program"] = "exact"
+    executables([program for events in routes.values() for program in problem.study(1, events).programs])
+    runs = {label: list(ours(problem, events)) for label, events in routes.items()}
     reference = runs["cellgrow"][0]["draws"]
-    if published:
-        runs["centred Stan"] = list(plain_stan(problem, False))
-    if published and noncentred:
-        runs["noncentred Stan"] = list(plain_stan(problem, True))
     runs["PyMC + nutpie"], script_seconds = peer(problem, reference)
     rows = []
     for sampler, own in runs.items():
@@ -240,7 +205,10 @@ def whole_command(peer_seconds):
         config = Path(folder, "published.toml")
         text = (ROOT / "configs" / "real" / "caulobacter_published.toml").read_text("utf-8")
         config.write_text(
-            text.replace(f'"../../data/real/{REAL.name}"', json.dumps(str(CAULOBACTER))), "utf-8"
+            text.replace(f'"../../data/real/{REAL.name}"', json.dumps(str(CAULOBACTER))).replace(
+                '"exact"', '"auto"'
+            ),
+            "utf-8",
         )
         seconds, memory = np.median(
             [command([*CELLGROW, "sample", config, "--out", folder, "--force"]) for _ in range(3)], axis=0
@@ -251,4 +219,4 @@ def whole_command(peer_seconds):
         "peer s": peer_seconds,
         "share": seconds / peer_seconds,
     }
-    show("The whole warm command, published model, both laws", [row])
+    show("The whole warm command, published model by the default route, both laws", [row])

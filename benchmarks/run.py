@@ -11,9 +11,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument(
-        "--noncentred", action="store_true", help="also textbook noncentred Stan, which is very slow"
-    )
-    parser.add_argument(
         "--events", type=int, nargs="+", default=[100, 1000, 10_000], help="sizes for `verbs`"
     )
     options = parser.parse_args()
@@ -21,9 +18,7 @@ if __name__ == "__main__":
         parser.error(f"no part is called {', '.join(unknown)}; there are {', '.join(PARTS)}")
     for part in options.parts or PARTS:
         if part == "published":
-            rivals.whole_command(
-                sum(rivals.compare(law, options.noncentred) for law in ("exponential", "linear"))
-            )
+            rivals.whole_command(sum(rivals.compare(law) for law in ("exponential", "linear")))
         elif part == "verbs":
             width.verbs(options.events)
         elif part in ("experiment", "first-run"):

@@ -19,7 +19,7 @@ DATA_SETS = 50
 
 
 def calibration():
-    """Twelve events are always sampled; 48 are integrated out wherever the polynomial meets its bound."""
+    """By the default route, on few events and on more."""
     few, many = (
         synthetic_table(events_per_cell=[n] * 3, frames=f, jitter=0.2, gaps=0.05)
         for n, f in ((4, 15), (16, 60))

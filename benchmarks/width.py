@@ -15,7 +15,6 @@ import cellgrow
 from cellgrow.engine.compile import executables
 from cellgrow.engine.programs import program
 from cellgrow.models.growth.synthetic import synthetic_table
-from cellgrow.models.laws import LAWS
 
 SHAPES = {"short": {"frames": 8, "rho": 0.3}, "long": {"frames": 80, "rho": 0.85, "persistence": 0.4}}
 RESULTS = ["results/c_linear.nc", "results/c_exponential.nc"]
@@ -45,7 +44,7 @@ def timed(folder, verb, arguments, call):
 
 
 def verbs(sizes):
-    executables([program(name) for name in ("integrated", "egg_area", *LAWS)])
+    executables([program("fast/integrated"), program("egg_area")])
     rows = {verb: {"verb": verb} for verb in VERBS}
     for events in sizes:
         for shape, values in SHAPES.items():

@@ -26,18 +26,12 @@ def correlation(age, interval, rho, persistence):
     return np.where(lag == 0, 1, rho / drift * drift**lag) if rho else np.eye(len(age))
 
 
-def scipy_law(name, a0, k, gamma, age):
-    if name == "flexible":
-        return a0 * (1 + (np.exp(gamma * k * age) - 1) / gamma)
-    return a0 + k * age if name == "linear" else a0 * np.exp(k * age)
-
-
 def scipy_likelihood(condition, event, draw, a0, k, sigma):
     """Of one event's raw rows; a0, k and sigma broadcast."""
     series = condition.series
     age, size = series.age[series.event == event], series.size[series.event == event]
     a0, k, sigma = (np.asarray(x)[..., None] for x in (a0, k, sigma))
-    standard = (size - scipy_law(condition.model.law.name, a0, k, draw["gamma"], age)) / sigma
+    standard = (size - condition.model.law.size(a0, k, draw["gamma"], age)) / sigma
     normal = stats.multivariate_normal(
         cov=correlation(age, series.interval, draw["rho"], draw["persistence"])
     )

@@ -76,6 +76,13 @@ def test_simulated_noise_has_the_stated_correlation():
     np.testing.assert_allclose(np.cov(sizes.reshape(-1, 5).T), correlation(age, 1, 0.6, 0.5), atol=0.03)
 
 
+@pytest.mark.parametrize(
+    ("law", "expected"), [("linear", 2.5), ("exponential", 2 * np.e**0.5), ("flexible", 1 + np.e)]
+)
+def test_the_laws_are_as_the_manual_writes_them(law, expected):
+    assert LAWS[law].size(2.0, 0.01, 2.0, 50.0) == pytest.approx(expected)
+
+
 @settings(max_examples=30)
 @given(st.floats(-1e-3, 1e-3))
 def test_the_flexible_law_is_smooth_through_zero(gamma):

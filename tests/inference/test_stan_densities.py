@@ -10,6 +10,7 @@ from scipy import special, stats
 from stan_density import constrained, log_density
 
 from cellgrow.engine.programs import stan_folder
+from cellgrow.inference.effort import Effort
 from cellgrow.inference.growth.exact import Exact
 from cellgrow.inference.growth.integrated import Integrated
 from cellgrow.inference.growth.marginal import marginal_log_likelihood, upper_levels
@@ -187,7 +188,7 @@ def test_the_integrated_accelerator_has_the_plain_density(name):
         draws = hyper_at(points)
         return np.array([draws[key] for key in model.hyperparameters])
 
-    points = rng.standard_normal((5, route.data["n_free"]))
+    points = Effort(5, 1).run(route.program, route.data, route.start, rng, "").variables["z_hyper"][:, 0]
     hyper, working = hyper_at(points), to_working(model, hyper_at(points))
     stan = log_density(route.program, route.data, points) - [
         numerical_log_jacobian(hyper_values, z) for z in points

@@ -118,10 +118,12 @@ def small_condition():
     return condition_of(table, "linear", {"noise": "independent"})
 
 
-def test_approximations_that_miss_their_bounds_give_way_to_the_plain_program(monkeypatch):
+@pytest.mark.parametrize(("few_rows", "between"), [(0, ["sampled"]), (2000, [])])
+def test_approximations_that_miss_their_bounds_give_way_to_the_plain_program(monkeypatch, few_rows, between):
+    monkeypatch.setattr("cellgrow.inference.growth.fit._FEW_ROWS", few_rows)
     monkeypatch.setattr(Compressed, "errors", lambda self, draws: np.linspace(0, 0.02, draws.n_draws))
     fit = fit_condition(small_condition(), Effort(4, 1000), "auto", np.random.default_rng(0))
-    assert list(dict.fromkeys(run.events for run in fit.runs)) == ["integrated", "sampled", "exact"]
+    assert list(dict.fromkeys(run.events for run in fit.runs)) == ["integrated", *between, "exact"]
     assert all("compression" in run.failed for run in fit.runs if run.events != "exact")
     assert not fit.runs[-1].failed
 

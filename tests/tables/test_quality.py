@@ -3,6 +3,9 @@ import pandas as pd
 import pytest
 from tables.synthetic import least_squares, lineages, load
 
+from cellgrow.config import load_config
+from cellgrow.lineages import load_tracks
+
 
 @pytest.mark.parametrize("law", ["linear", "exponential"])
 @pytest.mark.parametrize(
@@ -92,3 +95,12 @@ def test_a_condition_that_loses_every_event_is_named():
     table = lineages(cells=4).assign(medium=lambda rows: np.where(rows.cell > 3, "B", "A"))
     tracks = load(table[(table.medium == "A") | (table.time == 0)], event="cycle", condition="medium")
     assert "Condition B has no event left, so it is not fitted." in tracks.describe()
+
+
+def test_a_clump_is_left_out_even_where_no_cell_divides():
+    rng = np.random.default_rng(0)
+    cell, time = np.divmod(np.arange(20 * 6), 6)
+    size = np.append(rng.uniform(1, 2, 19), 30)[cell] * np.exp(0.02 * time + rng.normal(0, 0.005, len(cell)))
+    config = {"model": "growth", "data": {"time": "time", "size": "size", "cell": "cell", "event": "cell"}}
+    tracks = load_tracks(load_config(config), pd.DataFrame({"time": time, "size": size, "cell": cell}))
+    assert tracks.events["excluded"].tolist() == [""] * 19 + ["clump"]

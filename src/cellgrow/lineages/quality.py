@@ -201,3 +201,5 @@ def _leave_out_odd_sizes(lineages: Lineages) -> None:
     _leave_out(lineages, known & (off > np.maximum(np.log(2), 4 * sd)), Reason.FILAMENT)
     off, sd = _deviation(lineages, birth, kept)
     _leave_out(lineages, known & (off + final - birth < -np.maximum(np.log(2), 4 * sd)), Reason.DEBRIS)
+    # This needs no divisions, so it also holds in a short film.
+    _leave_out(lineages, off > np.maximum(np.log(10), 4 * sd), Reason.CLUMP)

@@ -20,6 +20,7 @@ class Reason(IntEnum):
     UNTRACKED = 10
     REPEATED_TIME = 11
     FLAGGED_BY_THE_TRACKER = 12
+    CLUMP = 13
 
 
 _WORDS = [reason.name.lower().replace("_", " ") if reason else "" for reason in Reason]

@@ -26,6 +26,7 @@ _RULES = {
     "fragment": "events with fewer than 5 usable frames, or a quarter of the usual number if that is less",
     "jump in size": "events with a lasting rise of over 25% and 5 noise sds in one step, beyond growth",
     "filament": "events that end over twice the median division size, and 4 robust sds above it",
+    "clump": "events that start at over ten times the median first size, and 4 robust sds above it",
     "debris": "events that end under half the median birth size, and 4 robust sds below it, and tracks "
     "that never reach a tenth of the typical size",
 }

@@ -28,6 +28,8 @@ log = logging.getLogger("cellgrow")
 # By [sampler] events. A route gives way to the next when its approximations keep missing their bounds.
 _ROUTES = {"auto": ("integrated", "sampled", "exact"), "sampled": ("sampled", "exact"), "exact": ("exact",)}
 _MOST_MISSES = 3
+_HOPELESS_WEIGHTS = 3.0  # their sd; such a miss counts twice
+_FEW_ROWS = 2000  # the plain program is then quick, and its adaptation copes with more than the accelerator's
 
 
 def routes(events: str, plain: PlainProgram) -> tuple[str, ...]:
@@ -59,6 +61,8 @@ def fit_condition(
                 condition, plain, pilot_draws(condition.series, condition.model, rng), rng, label, dtype
             )
         *accelerated, last = routes(events, plain)
+        if events == "auto" and len(condition.series.size) <= _FEW_ROWS:
+            accelerated = accelerated[:1]
         for route in accelerated:
             if fit := attempts.by(route, effort):
                 return fit
@@ -120,15 +124,16 @@ class _Attempts:
                 not (inexact and "rhat" in failed) and not self.plain.edited
             ):  # a trapped chain says less than the pilot
                 self.pilot = done.draws.spaced(PILOT_DRAWS) if whole else done.draws
-            misses += bool(inexact)
-            if misses == _MOST_MISSES or attempt == MOST_RUNS:
+            if inexact:
+                misses += 2 if done.errors.get("surrogate_error", 0) > _HOPELESS_WEIGHTS else 1
+            if misses >= _MOST_MISSES or attempt == MOST_RUNS:
                 break
             log.info("%s: %s; sampling again", self.label, in_words(failed | inexact))
             del done, chains
             if isinstance(route, Integrated) and not inexact:
                 route.centre_on(upper)
             elif name != "exact":
-                route = self._route(name, misses)
+                route = self._route(name, strictness=min(misses, attempt))
             effort = effort.harder(failed - {"rhat", "ess"} if inexact else failed)
         return None
 

@@ -27,7 +27,8 @@ from cellgrow.models.growth.series import Series
 
 PILOT_DRAWS = 160
 _SUBSET_ROWS, _SUBSET_EVENTS = 4000, 250  # a larger problem is first solved on a subset
-_MOST_ROUNDS = 15
+_MOST_ROUNDS, _MOST_REFINEMENTS = 15, 2
+_ROUGH_ENOUGH = 0.5  # the sd of the error in the log likelihood
 _SETTLED = 0.5  # sds by which the mode may still move
 _TABLE_TOLERANCE = 1.0
 _WINDOW_STEP = 0.3
@@ -42,11 +43,30 @@ class _Laplace(NamedTuple):
 def pilot_draws(series: Series, model: Model, rng: np.random.Generator) -> Draws:
     with np.errstate(all="ignore"):  # trial points may be wild; they are then not chosen
         quadrature, mode, root = _laplace(series, model, rng)
-        moves = min(1000 // series.n_events, 12)  # few events: a skewed posterior, and cheap moves
-        points = resample(_log_density(quadrature), mode, root, PILOT_DRAWS, moves, rng)
-        levels = upper_levels(quadrature, _hyperparameters(model, points))
-        shapes = (2, 1, PILOT_DRAWS), (2, series.n_cells, PILOT_DRAWS)
-        return quadrature.draw_events(levels.place(*map(rng.standard_normal, shapes)), rng, most_steps=2)[0]
+        draws = _draws(quadrature, mode, root, rng)
+        # The cheapest rule can be far off for outlying events, and so can the mode that it leads to.
+        for _ in range(_MOST_REFINEMENTS):
+            finer, trials = Quadrature.accurate_for(quadrature.compressed, draws), draws.spaced(16)
+            if (
+                np.std((finer.log_likelihood(trials) - quadrature.log_likelihood(trials)).sum(0))
+                < _ROUGH_ENOUGH
+            ):
+                break
+            quadrature = finer
+            mode, root = highest_mode(
+                _log_density(finer), [mode, *_first_guesses(finer.compressed)], thorough=True
+            )
+            draws = _draws(quadrature, mode, root, rng)
+    return draws
+
+
+def _draws(quadrature: Quadrature, mode: np.ndarray, root: np.ndarray, rng: np.random.Generator) -> Draws:
+    series, model = quadrature.compressed.series, quadrature.compressed.model
+    moves = min(1000 // series.n_events, 12)  # few events: a skewed posterior, and cheap moves
+    points = resample(_log_density(quadrature), mode, root, PILOT_DRAWS, moves, rng)
+    levels = upper_levels(quadrature, _hyperparameters(model, points))
+    shapes = (2, 1, PILOT_DRAWS), (2, series.n_cells, PILOT_DRAWS)
+    return quadrature.draw_events(levels.place(*map(rng.standard_normal, shapes)), rng, most_steps=2)[0]
 
 
 def _laplace(series: Series, model: Model, rng: np.random.Generator) -> _Laplace:

@@ -2,10 +2,11 @@
 
 import argparse
 
+import realtrace
 import rivals
 import width
 
-PARTS = ("published", "default", "thousand", "verbs", "experiment", "first-run")
+PARTS = ("published", "default", "thousand", "realtrace", "verbs", "experiment", "first-run")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -19,6 +20,8 @@ if __name__ == "__main__":
     for part in options.parts or PARTS:
         if part == "published":
             rivals.whole_command(sum(rivals.compare(law) for law in ("exponential", "linear")))
+        elif part == "realtrace":
+            realtrace.compare()
         elif part == "verbs":
             width.verbs(options.events)
         elif part in ("experiment", "first-run"):

@@ -75,7 +75,10 @@ def verbs(sizes):
 
 
 def experiment():
-    """The E. coli mother machine of Tanouchi et al., from the folder in CELLGROW_REAL_DATA."""
+    """The E. coli mother machine of Tanouchi et al., from the folder in CELLGROW_REAL_DATA.
+
+    If CELLGROW_BASELINE names the checkout of an earlier release, its `sample` is timed too.
+    """
     data = Path(os.environ.get("CELLGROW_REAL_DATA", ""), "ecoli_tanouchi").resolve()
     if not data.is_dir():
         print("\nThe whole experiment is not timed: CELLGROW_REAL_DATA has no ecoli_tanouchi folder.")
@@ -95,10 +98,15 @@ def experiment():
             with cellgrow.open_result(Path(folder, RESULTS[1])) as result:
                 events = result["posterior"].sizes["event"]
             rows.append(
-                {"data": name, "events": events}
+                {"data": name, "events": events, "file MB": Path(folder, RESULTS[1]).stat().st_size / 1e6}
                 | {verb: f"{s:.0f} s, {mb:,.0f} MB" for verb, (s, mb) in measured.items()}
             )
-    show("Real E. coli, default model, exponential law", rows)
+            if name == "37C" and (baseline := os.environ.get("CELLGROW_BASELINE")):
+                earlier = os.environ | {"PYTHONPATH": f"{baseline}/src"}
+                s, mb = command([*CELLGROW, "sample", "c.toml", "--out", "earlier"], cwd=folder, env=earlier)
+                size = Path(folder, "earlier", "c_exponential.nc").stat().st_size / 1e6
+                rows.append({"data": "37C, baseline", "file MB": size, "sample": f"{s:.0f} s, {mb:,.0f} MB"})
+    show("Real E. coli, default model, exponential law and the rate model", rows)
 
 
 def first_run():

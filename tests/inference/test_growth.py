@@ -153,7 +153,7 @@ def test_stuck_draws_and_a_wrong_level_are_caught(monkeypatch, check):
         monkeypatch.setattr(Quadrature, "draw_events", lambda *given, **_: draw_events(*given, most_steps=1))
     else:
         errors = Quadrature.errors
-        monkeypatch.setattr(Quadrature, "errors", lambda self, draws: errors(self, draws) + 1)
+        monkeypatch.setattr(Quadrature, "errors", lambda *given: errors(*given) + 1)
     fit = fit_condition(small_condition(), Effort(4, 1000), "auto", np.random.default_rng(0))
     assert any(check in run.failed for run in fit.runs)
     assert fit.runs[-1].events != "integrated"

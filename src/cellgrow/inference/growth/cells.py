@@ -94,14 +94,31 @@ class _Cells:
 
     def remainder(self, some: np.ndarray) -> np.ndarray:
         """What the cells' marginal likelihoods, by finer rules, have over their messages' at these draws."""
-        levels, mean, covariance = self.levels.take(some), self.mean[:, some], self.covariance[:, some]
-        every = np.ones(self.n_cells, bool)
-        at_nodes = [
-            _misfit(self.quadrature, levels, mean + covariance.root_times(*z), every)[1]
-            for z in HEXAGON[:2].T
-        ]
-        of_rules = self.quadrature.errors(levels.draws.plus(mu_a0=mean.a, mu_k=mean.k))
-        return special.logsumexp(at_nodes, 0, HEXAGON[2, :, None, None]).sum(0) - of_rules
+        series, levels = self.quadrature.compressed.series, self.levels.take(some)
+        alone = (np.bincount(series.cell) == 1) & levels.model.cells_vary
+        total = np.zeros(len(some))
+        if not alone.all():
+            mean, covariance = self.mean[:, some], self.covariance[:, some]
+            nodes = [mean[~alone] + covariance[~alone].root_times(*z) for z in HEXAGON[:2].T]
+            at_nodes = [_misfit(self.quadrature, levels, node, ~alone)[1] for node in nodes]
+            total += special.logsumexp(at_nodes, 0, HEXAGON[2, :, None, None]).sum(0)
+            centred = levels.draws.plus(mu_a0=mean.a, mu_k=mean.k)
+            total -= self.quadrature.errors(centred, np.flatnonzero(~alone[series.cell]))
+        if self.population and alone.any():
+            total += self._remainder_alone(levels, self.population[:, some], alone)
+        return total
+
+    def _remainder_alone(self, levels: UpperLevels, population: Pair, alone: np.ndarray) -> np.ndarray:
+        """A cell of one event needs no nodes of its own: it only widens that event's prior."""
+        series, draws = self.quadrature.compressed.series, levels.draws
+        merged = draws.plus(
+            mu_a0=np.repeat(population.a, series.n_cells, 0),
+            mu_k=np.repeat(population.k, series.n_cells, 0),
+            sigma_a0=np.hypot(draws["sigma_a0"], draws["tau_a0"]),
+            sigma_k=np.hypot(draws["sigma_k"], draws["tau_k"]),
+        )
+        exact = self.quadrature.reference().log_likelihood(merged, np.flatnonzero(alone[series.cell]))
+        return exact.sum(0) - levels.upward.shifted(population - levels.origin).level[alone].sum(0)
 
 
 def _misfit(

@@ -34,14 +34,14 @@ class UpperLevels:
         return Symmetric.of_sds(self.draws["tau_a0"], self.draws["tau_k"])
 
     @cached_property
-    def _upward(self) -> Message:
+    def upward(self) -> Message:
         """What each cell says of the highest mean."""
         return self.cells.convolved(self._between_cells) if self.model.cells_vary else self.cells
 
     @cached_property
     def _highest(self) -> tuple[Message, Pair, Symmetric]:
         """The message to each highest mean, from its prior's centre; and that prior, taken as normal."""
-        message = self._upward
+        message = self.upward
         if self.model.cells_vary:
             message = Message.of([part.sum(0, keepdims=True) for part in message.parts()])
         centre, spread = np.transpose([self.model.priors[name].normal_approximation for name in _MEANS])
@@ -92,7 +92,7 @@ class UpperLevels:
         if self.model.cells_vary:
             for z in ((1, 0), (0, 1)):
                 step = self.highest_posterior[1].root_times(*z)
-                covariance += (step - self._between_cells @ (self._upward.precision @ step)).outer()
+                covariance += (step - self._between_cells @ (self.upward.precision @ step)).outer()
         return mean, covariance
 
     def with_means(self, population: Pair | None, cells: Pair) -> Draws:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -65,10 +65,13 @@ class Quadrature:
             else:
                 return cls(compressed, rung, offset=np.nan_to_num(np.median(misses, axis=1, keepdims=True)))
 
-    def errors(self, draws: Draws) -> np.ndarray:
-        """At each draw, the summed log likelihood less that by finer rules."""
-        finer = replace(self, rung=_reference(self.rung), offset=0.0)
-        return (self.log_likelihood(draws) - finer.log_likelihood(draws)).sum(0)
+    def reference(self) -> "Quadrature":
+        """The finer rules against which these are checked."""
+        return Quadrature(self.compressed, _reference(self.rung))
+
+    def errors(self, draws: Draws, events: np.ndarray | None = None) -> np.ndarray:
+        """At each draw, the summed log likelihood less that by the reference."""
+        return (self.log_likelihood(draws, events) - self.reference().log_likelihood(draws, events)).sum(0)
 
     def level_error(self, draws: Draws) -> float:
         return float(self.errors(draws.spaced(CHECKED_DRAWS)).mean())

@@ -34,7 +34,7 @@ def calibration():
     out = ROOT / "results" / "validation"
     runs = {"egg": cellgrow.calibrate(ROOT / "configs" / "simulated_eggs.toml", out=out)}
     for name, (growth, table) in models.items():
-        config = COLUMNS | {"growth": growth, "quality": {"exclude": False}}
+        config = COLUMNS | {"growth": growth | {"rates": False}, "quality": {"exclude": False}}
         runs[name] = cellgrow.calibrate(config, out=out / name, table=table)
         print(*runs[name].attrs["notes"], sep="\n", flush=True)
     rows = [
@@ -57,7 +57,7 @@ def calibration():
 def one_verdict(case):
     law, seed = case
     table = synthetic_table(law, seed=seed, gaps=0.015)
-    fits = cellgrow.sample(COLUMNS | {"sampler": {"seed": seed}}, table)
+    fits = cellgrow.sample(COLUMNS | {"growth": {"rates": False}, "sampler": {"seed": seed}}, table)
     low, high = np.quantile(fits[law]["posterior"]["k"], [0.025, 0.975], axis=(0, 1))
     true_k = np.array(table.attrs["truth"]["k"])
     covered = np.mean((low < true_k) & (true_k < high)) if len(low) == len(true_k) else np.nan

@@ -50,7 +50,10 @@ class Integrated:
     def first_effort(self, effort: Effort) -> Effort:
         """NUTS costs little here, so it takes small steps, and is thinned to nearly independent draws."""
         total = _NUTS_DRAWS * (2 if len(self.model.hyperparameters) <= 4 else 1)
-        return replace(effort, thin=min(max(total // (effort.chains * effort.draws), 1), 6), adapt_delta=0.9)
+        most = 2 if effort.for_ranks else 6
+        return replace(
+            effort, thin=min(max(total // (effort.chains * effort.draws), 1), most), adapt_delta=0.9
+        )
 
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
         return {"z_hyper": rng.uniform(-2, 2, self.data["n_free"])}

@@ -106,3 +106,26 @@ def test_a_doses_interval_holds_the_variation_between_units():
         draws = regression(rate + rng.normal(0, 0.005, (9, 50)), dose, np.zeros((9, 0)))
         covered += np.quantile(draws, 0.025) < -0.1 < np.quantile(draws, 0.975)
     assert 88 <= covered < 100
+
+
+def test_an_effects_interval_does_not_depend_on_the_covariates_unit():
+    config, table = experiment()
+    table = table[table["dose"] == 2].assign(gfp=lambda rows: 5 + np.sin(rows["time"] / 40))
+    config = config | {"data": config["data"] | {"covariates": ["gfp"]}}
+    widths = []
+    for unit in (1, 1e4):
+        found = cellgrow.rates(
+            cellgrow.sample(config, table.assign(gfp=unit * table["gfp"]), law="exponential")
+        )
+        effect = found.set_index("quantity").loc["effect of gfp"]
+        widths.append(unit * (effect["high"] - effect["low"]))
+    assert widths[1] == pytest.approx(widths[0], rel=0.2)
+
+
+def test_pooled_cvs_and_errors_have_no_negative_limits():
+    vague = fit().copy(deep=True)
+    for name in ("lineage_sd", "slow_error"):
+        draws = vague["rate_posterior"][name].values
+        draws *= np.random.default_rng(0).lognormal(0, 1.5, draws.shape)
+    for table in (cellgrow.rates(vague), cellgrow.contrasts(vague).tables["Conditions"]):
+        assert table.loc[table["quantity"].isin(["lineage cv", "slow error"]), "low"].min() == 0

@@ -11,7 +11,15 @@ from cellgrow.analysis import moments, size_control
 from cellgrow.analysis.censoring import censoring_weights, share_beyond_view
 from cellgrow.analysis.cycles import CONVENTIONS, MEASURES, measure_cycles, measure_units, measured
 from cellgrow.analysis.hidden_replicates import unnamed_replicates
-from cellgrow.analysis.replicates import draws_with_limits, interval, pool
+from cellgrow.analysis.replicates import (
+    CORRELATION,
+    NOT_NEGATIVE,
+    UNBOUNDED,
+    Bounds,
+    draws_with_limits,
+    interval,
+    pool,
+)
 from cellgrow.analysis.size_control import FEWEST_FOR_SLOPES, SIZE_CONTROL, THROUGH_MOTHERS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import Design, Unit, about, cautions, design, fitted_conditions, one_result
@@ -21,7 +29,8 @@ FEWEST_FOR_MEANS = 3
 ESTIMATE, CV = ("estimate", "low", "high"), ("cv", "cv_low", "cv_high")
 
 _COLUMNS = ["condition", "kind", "quantity", *ESTIMATE, "unit", *CV, "n"]
-_BOUNDS = {"inheritance": (-1, 1), "between cells": (0, 1)}
+_BOUNDS = {"inheritance": CORRELATION, "between cells": (0.0, 1.0)}
+_NEVER_NEGATIVE = ("cycle time", "birth size", "division size")
 _INHERITED = ("relative_rate", "absolute_rate", "cycle_time")
 _NOTABLE_SHARE = 0.05  # of cycles that outlast the longest complete one
 _METHOD = (
@@ -112,6 +121,11 @@ def unit_draws(by_unit: list[UnitCycles], quantity: str, columns: tuple[str, ...
     }
 
 
+def bounds_of(quantity: str, columns: tuple[str, ...]) -> Bounds:
+    """Of a mean or its CV. Rates and added sizes are negative where cells shrink."""
+    return NOT_NEGATIVE if columns is CV or quantity in _NEVER_NEGATIVE else UNBOUNDED
+
+
 def _pooled_rows(layout: Design, by_unit: list[UnitCycles]) -> list[Row]:
     rows: dict[str, dict[str, Row]] = {name: {} for name in layout.conditions}
     for cycles in by_unit:
@@ -121,10 +135,10 @@ def _pooled_rows(layout: Design, by_unit: list[UnitCycles]) -> list[Row]:
     kinds = {row["quantity"]: row["kind"] for cycles in by_unit for row in cycles.rows}
     for quantity, kind in kinds.items():
         for columns in (ESTIMATE, CV):
-            pooled = pool(layout, unit_draws(by_unit, quantity, columns), positive=kind == "mean")
-            bounds = (0, np.inf) if columns is CV else _BOUNDS.get(kind, (-np.inf, np.inf))
+            bounds = _BOUNDS.get(kind, bounds_of(quantity, columns))
+            pooled = pool(layout, unit_draws(by_unit, quantity, columns), kind == "mean", bounds)
             for name, draws in pooled.draws.items():
-                rows[name][quantity] |= zip(columns, interval(np.clip(draws, *bounds)).values(), strict=True)
+                rows[name][quantity] |= zip(columns, interval(draws).values(), strict=True)
     return [row for of_condition in rows.values() for row in of_condition.values()]
 
 

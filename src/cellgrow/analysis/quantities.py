@@ -10,9 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from cellgrow.analysis.cycles import measure_units
-from cellgrow.analysis.physiology import CV, ESTIMATE, UnitCycles, cycles_by_unit, unit_draws
-from cellgrow.analysis.rates import has_rates, rate_draws, rates
-from cellgrow.analysis.replicates import Pooled, interval, pool
+from cellgrow.analysis.physiology import CV, ESTIMATE, UnitCycles, bounds_of, cycles_by_unit, unit_draws
+from cellgrow.analysis.rates import RATE_BOUNDS, has_rates, rate_draws, rates
+from cellgrow.analysis.replicates import NOT_NEGATIVE, UNBOUNDED, Bounds, Pooled, interval, pool
 from cellgrow.analysis.size_control import SIZE_CONTROL
 from cellgrow.results.reader import Design, FittedCondition, by_element, design, fitted_conditions
 
@@ -39,10 +39,11 @@ class Quantity:
     positive: bool = True  # whether it varies by factors, so that ratios make sense
     source: str = ""
     has_mean: bool = False  # a fitted parameter, whose estimate without replicates is its posterior mean
+    bounds: Bounds = UNBOUNDED
 
     @cached_property
     def pooled(self) -> Pooled:
-        return pool(self.design, self.by_unit, self.positive)
+        return pool(self.design, self.by_unit, self.positive, self.bounds)
 
     def limits(self, condition: str) -> Row:
         """Its estimate in a condition, with 95% limits."""
@@ -60,7 +61,8 @@ def quantities(tree: xr.DataTree, cycles: list[UnitCycles] | None = None) -> dic
     cycles = cycles or cycles_by_unit(tree)
 
     def from_cycles(name: str, columns: tuple[str, ...], unit: str = "", positive: bool = True) -> Quantity:
-        return Quantity(layout, unit_draws(cycles, name, columns), unit, positive, MEASURED)
+        draws = unit_draws(cycles, name, columns)
+        return Quantity(layout, draws, unit, positive, MEASURED, bounds=bounds_of(name, columns))
 
     sizes_and_times = ("cycle time", "birth size", "division size", "added size")
     found = {
@@ -85,7 +87,12 @@ def of_rate_model(tree: xr.DataTree) -> dict[str, Quantity]:
     for name in ("mean rate", "speed", "rate cv", "lineage cv", "exponent"):
         if by_unit := {label: own[name] for label, own in draws.items() if name in own}:
             found[name] = Quantity(
-                design(tree), by_unit, unit_of.get(name, ""), name != "exponent", RATE_MODEL
+                design(tree),
+                by_unit,
+                unit_of.get(name, ""),
+                name != "exponent",
+                RATE_MODEL,
+                bounds=RATE_BOUNDS.get(name, UNBOUNDED),
             )
     return found
 
@@ -119,6 +126,7 @@ def _of_eggs(tree: xr.DataTree) -> dict[str, Quantity]:
             dict(zip(labels, by_element(posterior[parameter]), strict=True)),
             tree.attrs["size_unit"],
             has_mean=True,
+            bounds=NOT_NEGATIVE,
         )
         for name, parameter in {MEAN_SIZE: "mu", "sd of size (sigma)": "sigma"}.items()
     }

@@ -13,14 +13,14 @@ from cellgrow.analysis.rate_curves import curve_rows
 from cellgrow.analysis.rate_doses import dose_rows
 from cellgrow.analysis.rate_features import Law, law_of
 from cellgrow.analysis.rate_words import law_clause, rate_sentences
-from cellgrow.analysis.replicates import interval, pool
+from cellgrow.analysis.replicates import CORRELATION, NOT_NEGATIVE, UNBOUNDED, interval, pool
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.files import replacing
 from cellgrow.inference.rates.quantities import differs_from_zero
 from cellgrow.models.rates.covariates import BETWEEN_FAMILIES
 from cellgrow.results.findings import Findings
-from cellgrow.results.rates import has_rates, named_covariates, read_rates, stored_draws
+from cellgrow.results.rates import covariate_sds, has_rates, named_covariates, read_rates, stored_draws
 from cellgrow.results.reader import (
     FittedCondition,
     about,
@@ -49,6 +49,8 @@ _POSITIVE = {
     "white error": "",
     "slow error": "",
 }
+RATE_BOUNDS = {name: NOT_NEGATIVE for name in _POSITIVE if name not in ("mean rate", "speed")}
+RATE_BOUNDS["inheritance"] = CORRELATION
 
 
 def rates(
@@ -166,10 +168,13 @@ def _quantities(tree: xr.DataTree, units: list[FittedCondition]) -> pd.DataFrame
     layout, draws = design(tree), {unit.name: rate_draws(unit) for unit in units}
     scales = {name: tree.attrs[f"{name}_unit"] or name for name in ("time", "size")}
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in layout.conditions}
+    sds = covariate_sds(tree)
     for quantity in dict.fromkeys(name for own in draws.values() for name in own):
         having = {label: own[quantity] for label, own in draws.items() if quantity in own}
         unit = _POSITIVE.get(quantity, "").format(**scales)
-        for name, pooled in pool(layout, having, positive=quantity in _POSITIVE).draws.items():
+        # An effect is pooled per sd of its covariate, so that the covariate's unit does not matter.
+        bounds, scale = RATE_BOUNDS.get(quantity, UNBOUNDED), 1 / sds.get(quantity, 1)
+        for name, pooled in pool(layout, having, quantity in _POSITIVE, bounds, scale).draws.items():
             rows[name].append({"condition": name, "quantity": quantity, **interval(pooled), "unit": unit})
     doses = dose_rows(tree, units, named_covariates(tree))
     return pd.DataFrame([row for own in (*rows.values(), doses) for row in own])

@@ -20,6 +20,9 @@ N_DRAWS = 8000
 # part's has a median of 10%, so that large differences between days are not held against the pairing.
 RESIDUAL_PRIOR, DAY_PRIOR = (0.4, 3.0), (0.7, 4.0)
 
+type Bounds = tuple[float, float]
+UNBOUNDED, NOT_NEGATIVE, CORRELATION = (-np.inf, np.inf), (0.0, np.inf), (-1.0, 1.0)
+
 SPREADS = np.geomspace(1e-5, 10, 140)
 _LEAST_ERROR = 1e-6
 _CLEARLY_POSITIVE = 3  # sds above zero; nearer, a log is far from normal
@@ -44,12 +47,19 @@ class Posterior:
     sd_residual: np.ndarray
 
 
-def pool(design: Design, draws: Mapping[str, np.ndarray], positive: bool = True) -> Pooled:
+def pool(
+    design: Design,
+    draws: Mapping[str, np.ndarray],
+    positive: bool = True,
+    bounds: Bounds = UNBOUNDED,
+    scale: float = 1.0,
+) -> Pooled:
     """Draws of a quantity in each condition, from its draws in each unit (one condition in one replicate).
 
     Units that `draws` lacks are left out, as is a condition with none. `positive` is for rates, sizes, times
-    and CVs, which vary by factors; slopes, correlations and exponents are not. Without replicates, each
-    condition has its unit's own draws.
+    and CVs, which vary by factors; slopes, correlations and exponents are not. The priors of the spreads
+    are for pure numbers, so one of these that has a unit needs a `scale`: how much of it counts as 1.
+    Pooled draws are kept within `bounds`. Without replicates, each condition has its unit's own draws.
     """
     units = [unit for unit in design.units if unit.label in draws]
     if not design.replicated:
@@ -60,16 +70,15 @@ def pool(design: Design, draws: Mapping[str, np.ndarray], positive: bool = True)
     estimate = np.array([np.mean(draws[unit.label], dtype=float) for unit in units])
     error = np.array([np.std(draws[unit.label], dtype=float) for unit in units])
     on_log_scale = positive and bool((estimate > _CLEARLY_POSITIVE * error).all())
-    scale = 1.0
     if on_log_scale:
-        estimate, error = np.log(estimate), error / estimate
+        estimate, error, scale = np.log(estimate), error / estimate, 1.0
     elif positive:
         scale = float(np.hypot(estimate, error).mean()) or 1.0
 
     condition, names = pd.factorize(np.array([unit.condition for unit in units]))
     on_day = shared_days([unit.replicate for unit in units])
     found = second_stage(estimate / scale, error / scale, condition, on_day)
-    means = np.exp(found.mu) if on_log_scale else scale * found.mu
+    means = np.clip(np.exp(found.mu) if on_log_scale else scale * found.mu, *bounds)
     return Pooled(
         dict(zip(map(str, names), means, strict=True)),
         scale * np.hypot(found.sd_day, found.sd_residual),

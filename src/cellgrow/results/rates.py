@@ -25,8 +25,13 @@ def rate_groups(tracks: Tracks, fits: Mapping[str, Rates]) -> dict[str, xr.Datas
     if effects:
         owner, label, draws = zip(*effects, strict=True)
         posterior["effect"] = ("chain", "draw", "covariate"), np.stack(draws, axis=-1).astype(np.float32)
+        sds = [fits[names[i]].covariate_sds[name] for i, name, _ in effects]
         posterior.coords.update(
-            {"covariate": np.array(label), "effect_condition": ("covariate", list(owner))}
+            {
+                "covariate": np.array(label),
+                "effect_condition": ("covariate", list(owner)),
+                "covariate_sd": ("covariate", sds),
+            }
         )
 
     posterior.attrs["covariates"] = json.dumps(tracks.covariates)
@@ -97,6 +102,15 @@ def named_covariates(tree: xr.DataTree) -> list[str]:
     return json.loads(tree[POSTERIOR].attrs.get("covariates", "[]"))
 
 
+def covariate_sds(tree: xr.DataTree) -> dict[str, float]:
+    """For each effect, its covariate's sd within a unit, averaged over the units."""
+    posterior = tree[POSTERIOR].variables
+    if "covariate_sd" not in posterior:
+        return {}
+    effect, sd = posterior["covariate"].values, posterior["covariate_sd"].values
+    return {str(name): float(sd[effect == name].mean()) for name in set(effect)}
+
+
 def stored_draws(condition: FittedCondition) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Its draws and its covariates' effects, with the chains end to end. Empty if it has no rate model."""
     if not has_rates(condition.tree):
@@ -128,4 +142,4 @@ def read_rates(condition: FittedCondition) -> Rates:
         return np.array([estimates[each].values[own] for each in (name, f"{name}_sd")], dtype=float)
 
     frames, cycles = mean_and_sd("frame_rate", condition.rows), mean_and_sd("cycle_rate", condition.events)
-    return Rates(*stored_draws(condition), curve("profile"), curve("trend"), frames, cycles, {}, [])
+    return Rates(*stored_draws(condition), curve("profile"), curve("trend"), frames, cycles, {}, [], {})

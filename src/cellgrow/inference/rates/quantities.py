@@ -41,6 +41,7 @@ class Rates:
     cycle_rate: np.ndarray
     stats: dict[str, np.ndarray]
     runs: list[Run]
+    covariate_sds: dict[str, float]  # by effect; for a log-log slope, as a share of the mean
 
 
 def rates_of(condition: RateCondition, fit: RateFit, rng: np.random.Generator) -> Rates:
@@ -65,11 +66,12 @@ def rates_of(condition: RateCondition, fit: RateFit, rng: np.random.Generator) -
     draws |= _between_cycles(model, hyper, slopes)
     if model.profile.count and differs_from_zero(mean):
         draws["exponent"] = exponent(profile, float(model.duration[_typical(model)].mean()))
-    effects = {}
+    effects, sds = {}, {}
     for covariate, slope in zip(model.covariates, slopes.T, strict=True):
-        effects[f"effect of {covariate.name}"] = relative = slope / abs(mean.mean())
-        if np.isfinite(covariate.mean):
-            effects[f"log-log slope on {covariate.name}"] = relative * covariate.mean
+        for kind, step in (("effect of", 1.0), ("log-log slope on", covariate.mean)):
+            if np.isfinite(step):
+                name = f"{kind} {covariate.name}"
+                effects[name], sds[name] = step * slope / abs(mean.mean()), covariate.sd / step
 
     kept = np.linspace(0, len(mean) - 1, CURVE_DRAWS).astype(int)
     return Rates(
@@ -81,6 +83,7 @@ def rates_of(condition: RateCondition, fit: RateFit, rng: np.random.Generator) -
         _placed(fit.cycle_rate, condition.events),
         fit.stats,
         fit.runs,
+        sds,
     )
 
 

@@ -58,7 +58,8 @@ def _parts(name: str, values: np.ndarray, model: RateModel, family: np.ndarray) 
     of_cycle = pd.Series(values).groupby(model.cycle).mean()
     of_family = of_cycle.groupby(family).transform("mean")
     between_sisters = (of_cycle - of_family).fillna(0).to_numpy()
-    negligible, mean = _NEGLIGIBLE * np.nanstd(values), float(of_cycle.mean())
+    sd, mean = float(np.nanstd(values)), float(of_cycle.mean())
+    negligible = _NEGLIGIBLE * sd
 
     def per_frame(of_each_cycle: pd.Series) -> np.ndarray:
         return (of_each_cycle - of_each_cycle.mean()).fillna(0).to_numpy()[model.cycle]
@@ -70,7 +71,7 @@ def _parts(name: str, values: np.ndarray, model: RateModel, family: np.ndarray) 
     parts[name + WITHIN_CYCLES] = np.nan_to_num(values - of_cycle.to_numpy()[model.cycle])
     positive = np.nanmin(values) > 0
     return [
-        Covariate(label, part, mean if positive and label == name else np.nan)
+        Covariate(label, part, sd, mean if positive and label == name else np.nan)
         for label, part in parts.items()
         if part.std() > negligible
     ]

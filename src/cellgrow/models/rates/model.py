@@ -22,6 +22,7 @@ class Covariate:
 
     name: str  # as in "effect of <name>"
     values: np.ndarray  # per frame, centred
+    sd: float = 1.0  # of the whole covariate, of which this may be a part
     mean: float = np.nan  # of a positive number, whose effect then has a log-log slope too
 
 

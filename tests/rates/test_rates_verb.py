@@ -129,3 +129,17 @@ def test_pooled_cvs_and_errors_have_no_negative_limits():
         draws *= np.random.default_rng(0).lognormal(0, 1.5, draws.shape)
     for table in (cellgrow.rates(vague), cellgrow.contrasts(vague).tables["Conditions"]):
         assert table.loc[table["quantity"].isin(["lineage cv", "slow error"]), "low"].min() == 0
+
+
+def test_out_replaces_only_an_earlier_table_unless_forced(tmp_path):
+    result, data, out = (tmp_path / name for name in ("fit.nc", "cells.csv", "rates.csv"))
+    write_result(fit(), result)
+    experiment()[1].to_csv(data, index=False)
+    command = ["rates", str(result), "--by", "cycle", "--out"]
+    for precious in (result, data):
+        before = precious.read_bytes()
+        assert main([*command, str(precious)]) != 0
+        assert precious.read_bytes() == before
+    assert main([*command, str(out)]) == main([*command, str(out)]) == 0
+    assert main([*command, str(data), "--force"]) == 0
+    assert data.read_bytes() == out.read_bytes()

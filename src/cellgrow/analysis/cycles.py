@@ -1,6 +1,5 @@
 """Each event measured from its own rows, with no growth law and no pooling, and the table of events."""
 
-import csv
 import re
 from os import PathLike
 from pathlib import Path
@@ -13,7 +12,6 @@ from scipy.special import ndtri
 from cellgrow.analysis.censoring import cut_off
 from cellgrow.analysis.rates import cycle_rates, has_rates
 from cellgrow.errors import InputError
-from cellgrow.files import replacing
 from cellgrow.models.growth.series import Series
 from cellgrow.models.laws import LAWS
 from cellgrow.results.findings import Findings
@@ -26,7 +24,7 @@ from cellgrow.results.reader import (
     one_result,
     slabs,
 )
-from cellgrow.results.spreadsheet import as_csv
+from cellgrow.results.spreadsheet import is_replaceable, write_csv
 from cellgrow.results.store import Result
 
 MEASURES = ("birth_size", "division_size", "added_size", "cycle_time", "relative_rate", "absolute_rate")
@@ -118,15 +116,13 @@ def export_events(result: Result, path: str | PathLike[str]) -> None:
     """Write `event_table` as CSV, with units in the header. Only an earlier export is replaced."""
     path = Path(path)
     table = event_table(result)
-    if path.exists() and not _replaceable(path, list(table.columns)):
+    if not is_replaceable(path, list(table.columns), at_least="simulated"):
         raise InputError(
             f"{path} exists, and is not a table of events as cellgrow wrote it, so it was left alone.",
             "Choose another name, or move it away.",
         )
     header = {name: f"{name} ({unit})" for name, unit in table.attrs["units"].items() if unit}
-    with replacing(path) as partial:
-        # The byte order mark is what makes Excel read µ.
-        partial.write_text(as_csv(table.rename(columns=header)), "utf-8-sig", newline="")
+    write_csv(table.rename(columns=header), path)
 
 
 def measure_units(tree: xr.DataTree) -> dict[str, str]:
@@ -234,15 +230,3 @@ def _gaps(series: Series, start: np.ndarray, mother: np.ndarray) -> tuple[np.nda
 def _mean_and_limits(draws: np.ndarray) -> np.ndarray:
     ranks = np.round(np.array([0.025, 0.975]) * (draws.shape[1] - 1)).astype(int)
     return np.column_stack([draws.mean(axis=1, dtype=float), np.sort(draws, axis=1)[:, ranks]])
-
-
-def _replaceable(path: Path, columns: list[str]) -> bool:
-    """Whether the file is empty, or an export to which nobody has added a column."""
-    if not path.is_file():
-        return False
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = next(csv.reader([file.readline(100_000)]))
-    theirs, ours = (
-        [name.removeprefix("'").partition(" (")[0] for name in names] for names in (header, columns)
-    )
-    return not header or ("simulated" in theirs and theirs == ours[: len(theirs)])

@@ -16,7 +16,6 @@ from cellgrow.analysis.rate_words import law_clause, rate_sentences
 from cellgrow.analysis.replicates import CORRELATION, NOT_NEGATIVE, UNBOUNDED, interval, pool
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
-from cellgrow.files import replacing
 from cellgrow.inference.rates.quantities import differs_from_zero
 from cellgrow.models.rates.covariates import BETWEEN_FAMILIES
 from cellgrow.results.findings import Findings
@@ -31,7 +30,7 @@ from cellgrow.results.reader import (
     one_result,
     result_name,
 )
-from cellgrow.results.spreadsheet import as_csv
+from cellgrow.results.spreadsheet import is_replaceable, write_csv
 from cellgrow.results.store import Result
 
 __all__ = ["cycle_rates", "frame_rates", "has_rates", "rate_draws", "rate_sentences", "rates"]
@@ -54,7 +53,10 @@ RATE_BOUNDS["inheritance"] = CORRELATION
 
 
 def rates(
-    result: Result | Iterable[Result], by: str = "condition", out: str | os.PathLike[str] | None = None
+    result: Result | Iterable[Result],
+    by: str = "condition",
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
 ) -> Findings:
     """Growth rates from the rate model, which assumes no law of growth.
 
@@ -65,7 +67,9 @@ def rates(
     by : {"condition", "age", "size", "time", "cycle", "frame"}
         One row for each quantity of each condition, for each point of a curve, or for each cycle or frame.
     out : path, optional
-        A CSV file to write the rows to.
+        A CSV file to write the rows to. Only an earlier table of the same kind is replaced.
+    force : bool
+        Replace any file at `out`.
 
     Returns
     -------
@@ -101,8 +105,12 @@ def rates(
         if rows.empty:
             notes.append(f"These data have too few frames to show how the rate depends on {by}.")
     if out is not None:
-        with replacing(Path(out)) as partial:
-            partial.write_text(as_csv(rows), encoding="utf-8")
+        if not force and not is_replaceable(Path(out), list(rows.columns), at_least="high"):
+            raise InputError(
+                f"{out} exists, and is not cellgrow's table of rates by {by}, so it was left alone.",
+                "Choose another name, or replace it with --force.",
+            )
+        write_csv(rows, Path(out))
         notes.append(f"Written to {out}.")
     return Findings.of(rows, notes, **more)
 

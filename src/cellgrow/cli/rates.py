@@ -15,10 +15,11 @@ def declare(commands: Commands) -> None:
     choices = ("condition", "age", "size", "time", "cycle", "frame")
     option("--by", choices=choices, default="condition", help="what a row is (default: condition)")
     option("--out", metavar="FILE.csv", type=Path, help="write the rows there instead of printing them")
+    option("--force", action="store_true", help="replace a file that is not an earlier table of this kind")
 
 
 def rates(args: Namespace) -> int:
-    found = cellgrow.rates(args.result, by=args.by, out=args.out)
+    found = cellgrow.rates(args.result, by=args.by, out=args.out, force=args.force)
     if args.out and not args.json:
         print("\n".join(found.notes))
     else:

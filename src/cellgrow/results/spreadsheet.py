@@ -1,6 +1,11 @@
 """Tables as CSV that is safe to open in a spreadsheet."""
 
+import csv
+from pathlib import Path
+
 import pandas as pd
+
+from cellgrow.files import replacing
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
 
@@ -13,3 +18,24 @@ def as_csv(frame: pd.DataFrame) -> str:
         safe[name] = frame[name].astype(object).replace(_FORMULA, "'", regex=True)
     safe.columns = pd.Series(frame.columns, dtype=object).replace(_FORMULA, "'", regex=True)
     return safe.to_csv(index=False, lineterminator="\n")
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as partial:
+        # The byte order mark is what makes Excel read µ.
+        partial.write_text(as_csv(frame), "utf-8-sig", newline="")
+
+
+def is_replaceable(path: Path, columns: list[str], at_least: str) -> bool:
+    """Whether the file is absent, empty, or an export to which nobody has added a column.
+
+    An export has the first of these columns, as far as `at_least` or further.
+    """
+    if not path.is_file():
+        return not path.exists()
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = next(csv.reader([file.readline(100_000)]))
+    theirs, ours = (
+        [name.removeprefix("'").partition(" (")[0] for name in names] for names in (header, columns)
+    )
+    return not header or (at_least in theirs and theirs == ours[: len(theirs)])

@@ -12,8 +12,10 @@ from cellgrow.analysis.rate_doses import regression
 from cellgrow.cli import main
 from cellgrow.diagnostics.gate import convergence
 from cellgrow.errors import InputError
+from cellgrow.lineages import load_tracks
 from cellgrow.models.biology import Biology
 from cellgrow.models.film import Film, film_cells
+from cellgrow.models.rates.specify import specify_rates
 from cellgrow.results.store import write_result
 from cellgrow.workflows.fitting import _queue
 from cellgrow.workflows.jobs import plan_jobs
@@ -143,3 +145,16 @@ def test_out_replaces_only_an_earlier_table_unless_forced(tmp_path):
     assert main([*command, str(out)]) == main([*command, str(out)]) == 0
     assert main([*command, str(data), "--force"]) == 0
     assert data.read_bytes() == out.read_bytes()
+
+
+def test_a_day_that_lacks_the_first_level_shares_the_others_reference():
+    config, table = experiment()
+    config = config | {"data": config["data"] | {"covariates": ["kind"]}}
+    table = table.assign(kind=np.array(list("abc"))[(table["time"] // 60 % 3).astype(int)])
+    table.loc[(table["day"] == "tue") & (table["kind"] == "a"), "kind"] = "b"
+    for unit in specify_rates(load_tracks(cellgrow.load_config(config), table)):
+        names = [covariate.name for covariate in unit.model.covariates]
+        assert "kind (c against b)" in names
+        assert ("kind (a against b)" in names) == unit.name.endswith("mon")
+    found = cellgrow.rates(cellgrow.sample(config, table[table["dose"] == 2], law="exponential"))
+    assert any("kind (a against b) leaves out tue" in note for note in found.notes)

@@ -97,7 +97,7 @@ def rates(
         rows, more = _quantities(tree, units), {"sentences": _sentences(tree, units)}
         count = len(more["sentences"])
         notes += [about(name, count, each) for name, own in more["sentences"].items() for each in own]
-        notes += _covariate_notes(tree, rows)
+        notes += _covariate_notes(tree, rows) + _effects_of_fewer_replicates(tree, units)
     elif by in ("cycle", "frame"):
         rows = _by_cycle_or_frame(tree, units, by)
     else:
@@ -223,4 +223,15 @@ def _covariate_notes(tree: xr.DataTree, rows: pd.DataFrame) -> list[str]:
         )
     if effects.str.endswith(BETWEEN_FAMILIES).any():
         notes.append("Where an effect between families is listed, the plain one is that between sisters.")
+    return notes
+
+
+def _effects_of_fewer_replicates(tree: xr.DataTree, units: list[FittedCondition]) -> list[str]:
+    layout, effects, notes = design(tree), {unit.name: stored_draws(unit)[1] for unit in units}, []
+    for name in layout.conditions:
+        own = layout.of(name)
+        for effect in dict.fromkeys(effect for unit in own for effect in effects[unit.label]):
+            if lacking := ", ".join(unit.replicate for unit in own if effect not in effects[unit.label]):
+                sentence = f"The {effect} leaves out {lacking}, where it cannot be estimated."
+                notes.append(about(name, len(layout.conditions), sentence))
     return notes

@@ -20,27 +20,49 @@ _FEWEST_SISTERS = 10  # cycles that differ from their sisters, for the compariso
 _NEGLIGIBLE = 1e-6  # as a share of a covariate's sd
 
 
-def with_covariates(model: RateModel, tracks: Tracks, rows: np.ndarray) -> RateModel:
-    """`rows` are the positions in the tracks of the model's frames."""
+def ranked_levels(tracks: Tracks, rows: np.ndarray) -> dict[str, list[object]]:
+    """Each category's levels in the fitted `rows` of the whole table, the best reference first.
+
+    A unit can set levels only against one that it has, so that is the first that most units can compare.
+    """
+    unit = tracks.events["condition"].to_numpy()[tracks.rows["event"].to_numpy()[rows]]
+    ranked = {}
+    for name in tracks.covariates:
+        if not pd.api.types.is_numeric_dtype(values := _at_rows(tracks, name, rows)):
+            seen = pd.DataFrame({"unit": unit, "level": values.to_numpy(object)}).dropna().drop_duplicates()
+            n_units = seen["unit"].duplicated(keep=False).groupby(seen["level"]).sum()
+            ranked[name] = n_units.sort_values(ascending=False, kind="stable").index.tolist()
+    return ranked
+
+
+def with_covariates(
+    model: RateModel, tracks: Tracks, rows: np.ndarray, levels: dict[str, list[object]]
+) -> RateModel:
+    """`rows` are the positions in the tracks of the model's frames, and `levels` is from `ranked_levels`."""
     event = tracks.rows["event"].to_numpy()[rows]
     # Sisters are known by their mother even if she is not fitted.
     mother = tracks.events["mother"].to_numpy()[event[model.first]]
     family = pd.factorize(np.where(mother < 0, -1 - np.arange(model.n_cycles), mother))[0]
     columns = []
     for name in tracks.covariates:
-        given = tracks.columns[name] if name in tracks.columns else tracks.events[name]
-        for label, values in _as_numbers(name, given, rows if name in tracks.columns else event):
+        for label, values in _as_numbers(name, _at_rows(tracks, name, rows), levels.get(name, [])):
             columns += _parts(label, values, model, family)
     return replace(model, covariates=columns)
 
 
-def _as_numbers(name: str, given: pd.Series, positions: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+def _at_rows(tracks: Tracks, name: str, rows: np.ndarray) -> pd.Series:
+    if name in tracks.columns:
+        return tracks.columns[name].iloc[rows]
+    return tracks.events[name].iloc[tracks.rows["event"].to_numpy()[rows]]
+
+
+def _as_numbers(name: str, values: pd.Series, ranked: list[object]) -> Iterator[tuple[str, np.ndarray]]:
     """A number as it is, and each level of a category against the first. Missing values are NaN."""
-    if pd.api.types.is_numeric_dtype(given):
-        yield name, given.to_numpy(float)[positions]
+    if pd.api.types.is_numeric_dtype(values):
+        yield name, values.to_numpy(float)
         return
-    values = given.iloc[positions]
-    levels = sorted(values.dropna().unique())
+    present = set(values.dropna().unique())
+    levels = [level for level in ranked if level in present]
     if len(levels) > MOST_LEVELS:
         raise InputError(
             f"[data] covariates: {name!r} has {len(levels):,} different values that are not numbers.",

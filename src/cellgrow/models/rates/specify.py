@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cellgrow.lineages import Tracks
-from cellgrow.models.rates.covariates import with_covariates
+from cellgrow.models.rates.covariates import ranked_levels, with_covariates
 from cellgrow.models.rates.curves import Knots
 from cellgrow.models.rates.model import RateModel, typical_duration
 from cellgrow.models.rates.parameters import default_hyperpriors
@@ -33,14 +33,14 @@ def specify_rates(tracks: Tracks) -> list[RateCondition]:
     event, time, size = (tracks.rows[column].to_numpy()[fitted] for column in ("event", "time", "size"))
     usable_events = np.bincount(event, size > 0, len(tracks.events)) >= 2
     usable_rows = (size > 0) & usable_events[event]
-    conditions = []
+    conditions, levels = [], ranked_levels(tracks, fitted[usable_rows])
     for name, events in tracks.events[tracks.events["excluded"] == ""].groupby("condition", sort=False):
         span = np.arange(*np.searchsorted(event, [events.index[0], events.index[-1] + 1]))
         rows, usable = span[usable_rows[span]], usable_events[events.index]
         if len(rows):
             n_frames = np.unique(event[rows], return_counts=True)[1]
             model = _model(time[rows].astype(float), np.log(size[rows]), n_frames, events[usable])
-            model = with_covariates(model, tracks, fitted[rows])
+            model = with_covariates(model, tracks, fitted[rows], levels)
             conditions.append(RateCondition(str(name), model, usable, usable_rows[span]))
     return conditions
 

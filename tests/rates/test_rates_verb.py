@@ -158,3 +158,18 @@ def test_a_day_that_lacks_the_first_level_shares_the_others_reference():
         assert ("kind (a against b)" in names) == unit.name.endswith("mon")
     found = cellgrow.rates(cellgrow.sample(config, table[table["dose"] == 2], law="exponential"))
     assert any("kind (a against b) leaves out tue" in note for note in found.notes)
+
+
+def test_cycles_are_labelled_as_in_the_event_table():
+    labels = ["condition", "replicate", "cell", "event"]
+    events = cellgrow.event_table(fit())[labels].values.tolist()
+    for by in ("cycle", "frame"):
+        assert cellgrow.rates(fit(), by=by)[labels].drop_duplicates().values.tolist() == events
+
+
+def test_the_sentence_of_a_condition_filmed_once_has_the_tables_interval():
+    once = fit().copy(deep=True)
+    once["constant_data"]["condition_name"].values[-1] = "dose 3"
+    found = cellgrow.rates(once)
+    low, high = found.set_index(["condition", "quantity"]).loc[("dose 3", "exponent"), ["low", "high"]]
+    assert f"{low:.2f} to {high:.2f}" in found.attrs["sentences"]["dose 3"][0]

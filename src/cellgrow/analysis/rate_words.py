@@ -1,6 +1,6 @@
 """The rate model's findings in sentences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,11 +34,16 @@ class Observed:
         return float(np.median(self.size[distance <= np.quantile(distance, 0.1)]))
 
 
-def rate_sentences(condition: FittedCondition) -> list[str]:
-    """On one unit of a result that has the rate model. The first is on the law."""
+def rate_sentences(condition: FittedCondition, exponent: np.ndarray | None = None) -> list[str]:
+    """On one unit of a result that has the rate model. The first is on the law.
+
+    `exponent` takes the place of the unit's own draws, where it borrows other conditions' replicate spread.
+    """
     rates, seen = read_rates(condition), Observed.of(condition)
     if not rates.draws:
         return ["No event has two positive sizes, so there is no relative growth rate."]
+    if exponent is not None:
+        rates = replace(rates, draws=rates.draws | {"exponent": exponent})
     return [*law_sentences(rates, seen), *other_sentences(rates, seen)]
 
 

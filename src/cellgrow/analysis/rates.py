@@ -75,8 +75,8 @@ def rates(
     -------
     Findings
         `condition`, `estimate`, and its 95% interval `low` to `high`; rates are relative, per unit of time.
-        Further columns are `quantity` and `unit`; or `age`, `size` or `time`; or `cell` and `event`, with
-        `time` and `size` for frames. By condition, `attrs["sentences"]` has each condition's findings.
+        Further columns are `quantity` and `unit`; or `age`, `size` or `time`; or `replicate`, `cell` and
+        `event`, with `time` and `size` for frames. By condition, `attrs["sentences"]` has the findings.
 
     Examples
     --------
@@ -158,9 +158,12 @@ def _with_limits(mean: np.ndarray, sd: np.ndarray) -> pd.DataFrame:
 
 def _by_cycle_or_frame(tree: xr.DataTree, units: list[FittedCondition], by: str) -> pd.DataFrame:
     constant = {name: values.values for name, values in tree["constant_data"].variables.items()}
+    design_units = design(tree).units
+    of_events = [design_units[position] for position in constant["event_condition"]]
     labels = pd.DataFrame(
         {
-            "condition": constant["condition"][constant["event_condition"]],
+            "condition": [unit.condition for unit in of_events],
+            "replicate": [unit.replicate for unit in of_events],
             "cell": constant["cell"][constant["event_cell"]],
             "event": constant["event"],
         }
@@ -197,7 +200,7 @@ def _sentences(tree: xr.DataTree, units: list[FittedCondition]) -> dict[str, lis
     for name in layout.conditions:
         own = layout.of(name)
         if len(own) == 1:
-            sentences[name] = rate_sentences(by_label[own[0].label])
+            sentences[name] = rate_sentences(by_label[own[0].label], pooled.get(name))
             continue
         sentences[name] = [
             f"In {unit.replicate}: {each}" for unit in own for each in rate_sentences(by_label[unit.label])

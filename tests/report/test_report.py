@@ -117,6 +117,7 @@ def test_the_headline_says_when_the_mean_rate_hides_a_change(tmp_path):
 
 def test_results_of_format_1_give_a_page(real_data, tmp_path):
     page = soup(cellgrow.report(sorted(real_data.glob("results_format1/*.nc")), tmp_path / "old.html"))
+    assert "filament, events" in page.text and "clump" not in page.text and "never reach" not in page.text
     assert "Under the exponential law the rate is" in page.select_one(".headline").text
     assert page.select("[data-name=egg_posterior]") and not page.select("[data-name=rate_against_age]")
 

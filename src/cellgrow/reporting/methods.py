@@ -26,9 +26,12 @@ _RULES = {
     "fragment": "events with fewer than 5 usable frames, or a quarter of the usual number if that is less",
     "jump in size": "events with a lasting rise of over 25% and 5 noise sds in one step, beyond growth",
     "filament": "events that end over twice the median division size, and 4 robust sds above it",
+    "debris": "events that end under half the median birth size, and 4 robust sds below it",
+}
+# The release that wrote results of format 1 had only the rules above.
+_RULES_SINCE_FORMAT_2 = {
+    "debris": f"{_RULES['debris']}, and tracks that never reach a tenth of the typical size",
     "clump": "events that start at over ten times the median first size, and 4 robust sds above it",
-    "debris": "events that end under half the median birth size, and 4 robust sds below it, and tracks "
-    "that never reach a tenth of the typical size",
 }
 
 
@@ -86,7 +89,8 @@ def _exclusions(study: Study) -> list[str]:
     counts = study.tree["excluded"].to_dataset().to_dataframe()["reason"].value_counts(sort=False)
     sentences = []
     if study.is_growth and study.config.get("quality", {}).get("exclude", True):
-        rules = "; ".join(f"{reason}, {rule}" for reason, rule in _RULES.items())
+        applied = _RULES if study.tree.attrs["cellgrow_format"] == 1 else _RULES | _RULES_SINCE_FORMAT_2
+        rules = "; ".join(f"{reason}, {rule}" for reason, rule in applied.items())
         sentences += [
             "Before any fit, missed and false divisions were repaired from the drops in size, and "
             "measurements were left out if missing, not positive, untracked, repeated or flagged by the "

@@ -17,6 +17,7 @@ from cellgrow.results.reader import (
     cautions,
     design,
     fitted_conditions,
+    is_simulated,
     one_result,
     open_results,
     provenance,
@@ -87,9 +88,8 @@ def compare(results: Result | Iterable[Result]) -> Findings:
             warnings += [about(name, len(layout.conditions), detail) for detail in details]
         warnings += [about(name, len(layout.conditions), doubt) for doubt in doubts(entries)]
 
-    notes = (
-        cautions(*trees) + left_out + [about(name, len(sentences), text) for name, text in sentences.items()]
-    )
+    first = cautions(*trees) + left_out
+    answers = [about(name, len(sentences), text) for name, text in sentences.items()]
     if gammas and shapes:
         warnings.append(_GAMMA_IS_BENT)
     if not gammas and not shapes and set(verdicts.values()) != {UNDECIDED}:
@@ -99,10 +99,12 @@ def compare(results: Result | Iterable[Result]) -> Findings:
     ]
     return Findings.of(
         rows,
-        [*notes, *warnings, _METHOD],
+        [*first, *answers, *warnings, _METHOD],
         {"gamma (0 is linear, 1 exponential), with 95% limits": gamma_rows, "By replicate": by_replicate},
         verdicts=verdicts,
         sentences=sentences,
+        remarks=list(dict.fromkeys([*first, *warnings, _METHOD])),
+        simulated=is_simulated(*trees),
         contests=contests,
         gamma=gammas,
     )

@@ -14,10 +14,20 @@ from cellgrow.analysis.replicates import interval
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
-from cellgrow.results.reader import Design, any_law, cautions, design, grouping, provenance, result_name
+from cellgrow.results.reader import (
+    Design,
+    any_law,
+    cautions,
+    design,
+    grouping,
+    is_simulated,
+    provenance,
+    result_name,
+)
 from cellgrow.results.store import Result
 
 _MOST_FOR_ALL_PAIRS = 5  # more conditions are each set against the first
+BY_CONDITION = "Conditions"  # the title of a further table
 _COLUMNS = ["contrast", "quantity", "estimate", "low", "high", "unit", "p_greater"]
 _HEADLINES = {"mean rate": "mean rate", MEAN_SIZE: "mean size"}
 _ALSO_IF_CLEAR = ("cycle time", "birth size", "added size")
@@ -60,17 +70,21 @@ def contrasts(result: Result | Iterable[Result], reference: str | None = None) -
         f"{second} / {first}": _in_words(tree, first, second, rows[first, second]) for first, second in pairs
     }
 
-    notes = cautions(tree)
+    warnings = cautions(tree)
     if cycles:
-        notes += unnamed_replicates(tree, [unit.events for unit in cycles])
-    notes += [*sentences.values(), *_missing(found, layout), scope(layout), _MANY_TESTS]
+        warnings += unnamed_replicates(tree, [unit.events for unit in cycles])
+    remarks = [*_missing(found, layout), scope(layout), _MANY_TESTS]
     if "mean rate" in found and found["mean rate"].source == MEASURED:
-        notes.append("This result has no rate model, so rates are those of its complete cycles, as measured.")
+        remarks.append(
+            "This result has no rate model, so rates are those of its complete cycles, as measured."
+        )
     return Findings.of(
         pd.DataFrame([row for of_pair in rows.values() for row in of_pair], columns=_COLUMNS),
-        notes,
-        {"Conditions": condition_rows(found, layout), "Variation between replicates": _spreads(found)},
+        [*warnings, *sentences.values(), *remarks],
+        {BY_CONDITION: condition_rows(found, layout), "Variation between replicates": _spreads(found)},
         sentences=sentences,
+        remarks=[*warnings, *remarks],
+        simulated=is_simulated(tree),
     )
 
 

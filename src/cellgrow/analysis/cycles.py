@@ -21,6 +21,7 @@ from cellgrow.results.reader import (
     design,
     event_columns,
     fitted_conditions,
+    is_simulated,
     one_result,
     slabs,
 )
@@ -43,7 +44,7 @@ COLUMNS = (
 
 _END_SHARE = 1 / 6
 _LONGEST_GAP = 6  # frames; beyond it, mother and daughter are not timed by one clock
-_POOLED_FREEDOM = 4  # the weight of the condition's noise in an event's standard errors
+_POOLED_DEGREES_OF_FREEDOM = 4  # the weight of the condition's noise in an event's standard errors
 
 
 def event_table(result: Result) -> Findings:
@@ -92,6 +93,7 @@ def event_table(result: Result) -> Findings:
     return Findings.of(
         pd.concat([table, pd.DataFrame(own_columns, index=table.index)], axis=1),
         [*cautions(tree), CONVENTIONS],
+        simulated=is_simulated(tree),
         units={name: units.get(re.sub("_(se|low|high)$", "", name), "") for name in COLUMNS},
     )
 
@@ -169,7 +171,7 @@ def measure_cycles(condition: FittedCondition) -> pd.DataFrame:
     for name, (seen, value, by_first, by_last, timing) in measures.items():
         noise, steadier = (
             timing + by_first**2 * first.variance(pooling, rise) + by_last**2 * last.variance(pooling, rise)
-            for pooling in (1e-9, _POOLED_FREEDOM)
+            for pooling in (1e-9, _POOLED_DEGREES_OF_FREEDOM)
         )
         columns = {name: value, f"{name}_noise": noise, f"{name}_se": np.sqrt(steadier)}
         table |= {key: np.where(seen, values, np.nan) for key, values in columns.items()}
@@ -199,8 +201,8 @@ class _EndLine:
         weight = marked / count[series.event] + age * ((at - mean_age) / spread)[series.event]
         self.leverage = series.by_event(weight**2)
         self.squares = series.by_event((size - self.slope[series.event] * age) ** 2) * (count > 2)
-        self.freedom = count - 2
-        self.usual_noise = self.squares.sum() / max(self.freedom.sum(), 1)
+        self.degrees_of_freedom = count - 2
+        self.usual_noise = self.squares.sum() / max(self.degrees_of_freedom.sum(), 1)
         # How far from the rows' middle the error in `size` arises, as a share of the way to the other end.
         self.offset = series.by_event(weight**2 * age) / self.leverage / ((1 - _END_SHARE) * series.duration)
 
@@ -209,7 +211,7 @@ class _EndLine:
 
         Noise often grows with size: its variance is `rise` times larger at division than at birth.
         """
-        noise = (self.squares + pooling * self.usual_noise) / (self.freedom + pooling)
+        noise = (self.squares + pooling * self.usual_noise) / (self.degrees_of_freedom + pooling)
         return self.leverage * noise * rise**self.offset
 
 

@@ -22,7 +22,16 @@ from cellgrow.analysis.replicates import (
 )
 from cellgrow.analysis.size_control import FEWEST_FOR_SLOPES, SIZE_CONTROL, THROUGH_MOTHERS
 from cellgrow.results.findings import Findings
-from cellgrow.results.reader import Design, Unit, about, cautions, design, fitted_conditions, one_result
+from cellgrow.results.reader import (
+    Design,
+    Unit,
+    about,
+    cautions,
+    design,
+    fitted_conditions,
+    is_simulated,
+    one_result,
+)
 from cellgrow.results.store import Result
 
 FEWEST_FOR_MEANS = 3
@@ -108,6 +117,7 @@ def pooled_physiology(tree: xr.DataTree, by_unit: list[UnitCycles]) -> Findings:
         cautions(tree) + notes,
         {"By replicate": own_rows} if layout.replicated else {},
         sentences=sentences,
+        simulated=is_simulated(tree),
     )
 
 

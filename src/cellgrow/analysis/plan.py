@@ -11,7 +11,7 @@ from cellgrow.analysis.replicates import RESIDUAL_PRIOR, SPREADS, interval, log_
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
-from cellgrow.results.reader import any_law, cautions, fitted_conditions, result_name
+from cellgrow.results.reader import any_law, cautions, fitted_conditions, is_simulated, result_name
 from cellgrow.results.store import Result
 
 REPLICATES = (*range(2, 21), 22, 25, 30, 35, 40, 50)
@@ -71,7 +71,9 @@ def plan(
     notes = [*cautions(tree), answer, assumption]
     if len(reached) < len(rows):
         notes.append(f"Where replicates is blank, the power is that of {REPLICATES[-1]}.")
-    found = Findings.of(rows, notes, grid=grid, target=power, effect=effect, counted=counted)
+    found = Findings.of(
+        rows, notes, grid=grid, target=power, effect=effect, counted=counted, simulated=is_simulated(tree)
+    )
     found["replicates"] = found["replicates"].astype("Int64")
     return found
 
@@ -97,18 +99,18 @@ def fewest_replicates(grid: list[Row], cycles: int, power: float) -> Row:
 
 def _power(difference: float, error: float, spreads: np.ndarray, replicates: int, paired: bool) -> float:
     """That of the second stage, which in a balanced design sees only a difference and a sample variance."""
-    freedom = replicates - 1 if paired else 2 * (replicates - 1)
+    degrees_of_freedom = replicates - 1 if paired else 2 * (replicates - 1)
     sd = np.hypot(spreads, error)[:, None]
-    sample_sd = sd * np.sqrt(special.chdtri(freedom, _LEVELS) / freedom)
+    sample_sd = sd * np.sqrt(special.chdtri(degrees_of_freedom, _LEVELS) / degrees_of_freedom)
     knots = np.geomspace(sample_sd.min(), sample_sd.max(), 30)
-    margin = np.interp(sample_sd, knots, _margins(knots, error, freedom))
+    margin = np.interp(sample_sd, knots, _margins(knots, error, degrees_of_freedom))
     return float(special.ndtr((difference * np.sqrt(replicates / 2) - margin) / sd).mean())
 
 
-def _margins(sample_sd: np.ndarray, error: float, freedom: int) -> np.ndarray:
+def _margins(sample_sd: np.ndarray, error: float, degrees_of_freedom: int) -> np.ndarray:
     """For each sample sd, half the 95% interval of a difference, times sqrt(replicates / 2)."""
     sd = np.hypot(SPREADS, error)
-    log_likelihood = -freedom * (np.log(sd) + (sample_sd[:, None] / sd) ** 2 / 2)
+    log_likelihood = -degrees_of_freedom * (np.log(sd) + (sample_sd[:, None] / sd) ** 2 / 2)
     posterior = special.softmax(log_prior(*RESIDUAL_PRIOR) + log_likelihood, axis=1)
     low, high = np.full(len(sample_sd), sd[0]), np.full(len(sample_sd), 2 * sd[-1])
     for _ in range(12):

@@ -19,7 +19,7 @@ _AGES = (np.arange(100) + 0.5) / 100
 _BODY = (_AGES > 0.22) & (_AGES < 0.85)
 
 
-class Law(Enum):
+class GrowthPattern(Enum):
     EXPONENTIAL = "exponential"
     LINEAR = "linear"
     BETWEEN = "between linear and exponential"
@@ -53,14 +53,14 @@ class Drift:
     after: np.ndarray
 
 
-def law_of(exponent: np.ndarray) -> Law:
+def law_of(exponent: np.ndarray) -> GrowthPattern:
     low, middle, high = np.quantile(exponent, [0.025, 0.5, 0.975])
     linear, exponential = (low < value < high or abs(middle - value) < EXPONENT_TOLERANCE for value in (0, 1))
     if linear and exponential:
-        return Law.UNDECIDED
+        return GrowthPattern.UNDECIDED
     if linear or exponential:
-        return Law.LINEAR if linear else Law.EXPONENTIAL
-    return Law.BELOW if middle < 0 else Law.BETWEEN if middle < 1 else Law.ABOVE
+        return GrowthPattern.LINEAR if linear else GrowthPattern.EXPONENTIAL
+    return GrowthPattern.BELOW if middle < 0 else GrowthPattern.BETWEEN if middle < 1 else GrowthPattern.ABOVE
 
 
 def phases_of(profile: Curve) -> Phases:

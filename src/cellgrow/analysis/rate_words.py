@@ -4,7 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellgrow.analysis.rate_features import Change, Law, Phases, drift_of, law_of, non_growers, phases_of
+from cellgrow.analysis.rate_features import (
+    Change,
+    GrowthPattern,
+    Phases,
+    drift_of,
+    law_of,
+    non_growers,
+    phases_of,
+)
 from cellgrow.inference.rates.quantities import Rates, differs_from_zero
 from cellgrow.results.rates import read_rates
 from cellgrow.results.reader import FittedCondition
@@ -66,14 +74,14 @@ def law_sentences(rates: Rates, seen: Observed) -> list[str]:
     else:
         body = law_clause(exponent, _extent(phases, span))
     sentences = [f"{body}{_departures(phases, span)}."]
-    if law in (Law.BETWEEN, Law.ABOVE) and not phases.step:
+    if law in (GrowthPattern.BETWEEN, GrowthPattern.ABOVE) and not phases.step:
         sentences.append(_offset(float(np.median(exponent)), seen))
     return sentences
 
 
 def law_clause(exponent: np.ndarray, extent: str) -> str:
     law, figures = law_of(exponent), f"exponent {_with_interval(exponent, '.2f')}"
-    if law is Law.UNDECIDED:
+    if law is GrowthPattern.UNDECIDED:
         return f"These data cannot tell linear from exponential growth ({figures})"
     return f"Growth is {law.value} {extent} ({figures})"
 

@@ -11,7 +11,7 @@ import xarray as xr
 
 from cellgrow.analysis.rate_curves import curve_rows
 from cellgrow.analysis.rate_doses import dose_rows
-from cellgrow.analysis.rate_features import Law, law_of
+from cellgrow.analysis.rate_features import GrowthPattern, law_of
 from cellgrow.analysis.rate_words import law_clause, rate_sentences
 from cellgrow.analysis.replicates import CORRELATION, NOT_NEGATIVE, UNBOUNDED, interval, pool
 from cellgrow.config import nearest_names
@@ -27,6 +27,7 @@ from cellgrow.results.reader import (
     cautions,
     design,
     fitted_conditions,
+    is_simulated,
     one_result,
     result_name,
 )
@@ -112,7 +113,7 @@ def rates(
             )
         write_csv(rows, Path(out))
         notes.append(f"Written to {out}.")
-    return Findings.of(rows, notes, **more)
+    return Findings.of(rows, notes, simulated=is_simulated(tree), **more)
 
 
 def rate_draws(condition: FittedCondition) -> dict[str, np.ndarray]:
@@ -208,7 +209,9 @@ def _sentences(tree: xr.DataTree, units: list[FittedCondition]) -> dict[str, lis
         if name in pooled:
             law = law_of(pooled[name])
             holds = sum(law_of(exponents[unit.label]) is law for unit in own if unit.label in exponents)
-            count = "" if law is Law.UNDECIDED else f"; this holds in {holds} of {len(own)} replicates"
+            count = (
+                "" if law is GrowthPattern.UNDECIDED else f"; this holds in {holds} of {len(own)} replicates"
+            )
             sentences[name].insert(0, f"{law_clause(pooled[name], 'through the body of the cycle')}{count}.")
     return sentences
 

@@ -31,6 +31,7 @@ from cellgrow.results.reader import (
     cautions,
     design,
     fitted_conditions,
+    is_simulated,
     one_result,
     provenance,
 )
@@ -80,7 +81,7 @@ def summary(result: Result, events: str | PathLike[str] | None = None) -> Findin
     notes = [*cautions(tree), *found.notes, *provenance(tree).notes]
     if events is not None:
         notes.append(f"Wrote one row per event to {events}.")
-    return Findings.of(found, notes, found.attrs["tables"])
+    return Findings.of(found, notes, found.attrs["tables"], simulated=is_simulated(tree))
 
 
 def _between_conditions(found: dict[str, Quantity], tree: xr.DataTree) -> dict[str, list[Row]]:

@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from cellgrow.diagnostics.adequacy import checks_left_out, model_checks
-from cellgrow.diagnostics.gate import convergence
+from cellgrow.diagnostics.gate import gate_checks
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import open_results, provenance, result_name
 from cellgrow.results.store import Result
@@ -33,15 +33,17 @@ def diagnose(results: Result | Iterable[Result]) -> Findings:
     --------
     >>> cellgrow.diagnose("results/cells_exponential.nc").query("not passed")
     """
-    trees, rows, notes = open_results(results), [], []
+    trees, rows, notes, broken = open_results(results), [], [], []
     if simulated := [result_name(tree) for tree in trees if tree.attrs["simulated"]]:
         notes.append(f"Fitted to SIMULATED data: {', '.join(simulated)}.")
     for tree in trees:
-        gate = convergence(tree)
-        sections = {"convergence": gate.to_dict("records") + _approximation_error(tree)}
-        if gate.loc[
-            gate["check"].str.contains("NaN or constant"), "passed"
-        ].all():  # or there is no fit to judge
+        gate = gate_checks(tree)
+        sections = {
+            "convergence": gate.drop(columns="shortfall").to_dict("records") + _approximation_error(tree)
+        }
+        if not gate.loc[gate["shortfall"] == "nan", "passed"].all():
+            broken.append(result_name(tree))  # there is no fit to judge
+        else:
             sections["model"] = model_checks(tree)
             notes += [f"{result_name(tree)}: {reason}" for reason in checks_left_out(tree)]
         for section, checks in sections.items():
@@ -51,7 +53,7 @@ def diagnose(results: Result | Iterable[Result]) -> Findings:
                 | {"section": section, "condition": check.get("condition", "")}
                 for check in checks
             ]
-    return Findings.of(rows, notes)
+    return Findings.of(rows, notes, broken=broken, simulated=bool(simulated))
 
 
 def _approximation_error(tree: xr.DataTree) -> list[dict[str, Any]]:

@@ -33,7 +33,11 @@ _ADVICE = {
 
 def convergence(result: Result) -> pd.DataFrame:
     """One row per check: result, check, value, limit, passed, the worst parameters, and advice."""
-    tree = open_result(result)
+    return gate_checks(open_result(result)).drop(columns="shortfall")
+
+
+def gate_checks(tree: xr.DataTree) -> pd.DataFrame:
+    """`convergence`, with each check's key in `shortfall`."""
     name = result_name(tree)
     posterior, stats = (
         tree[group].to_dataset() if group in tree.children else xr.Dataset()
@@ -57,6 +61,7 @@ def convergence(result: Result) -> pd.DataFrame:
 def _row(check: Check, worst: str) -> dict[str, Any]:
     return {
         "check": check.name,
+        "shortfall": check.shortfall,
         "value": float(check.value),
         "limit": float(check.limit),
         "passed": check.passed,

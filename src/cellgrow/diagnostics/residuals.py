@@ -15,6 +15,7 @@ from cellgrow.results.reader import (
     FittedCondition,
     cautions,
     fitted_conditions,
+    is_simulated,
     one_result,
     result_name,
     slabs,
@@ -62,7 +63,7 @@ def residuals(result: Result) -> Findings:
     frame.insert(0, "complete", (constant["born"].values & constant["divided"].values)[event])
     for level, codes in (("event", event), ("condition", constant["event_condition"].values[event])):
         frame.insert(0, level, pd.Categorical(constant[level].values).take(codes))
-    return Findings.of(frame, cautions(tree))
+    return Findings.of(frame, cautions(tree), simulated=is_simulated(tree))
 
 
 def relative_age(condition: FittedCondition) -> np.ndarray:

@@ -249,7 +249,7 @@ def _as_given(table: pd.DataFrame, condition: str | None) -> pd.DataFrame:
     rows = rows.assign(
         **{name: rows[name].astype(object).fillna("").map(str) for name in _TEXT_COLUMNS if name in rows}
     )
-    if any("SIMULATED" in note for note in table.attrs.get("notes", [])):  # as a verb returns it
+    if table.attrs.get("simulated"):  # as a verb returns it
         rows["simulated"] = True
     if condition is not None:
         rows = rows[rows["group" if "group" in rows else "condition"] == condition]

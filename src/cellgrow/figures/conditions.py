@@ -143,9 +143,8 @@ def contrast_ratios(rows: pd.DataFrame, label: Labels) -> View:
 def _power_grid(source: Any) -> pd.DataFrame:
     """From a pilot's results, with `plan`'s defaults, or from what `plan` returned."""
     found = source if isinstance(source, pd.DataFrame) else plan(source)
-    settings = {name: found.attrs[name] for name in ("target", "effect", "counted")}
-    simulated = any("SIMULATED" in note for note in found.attrs["notes"])
-    return pd.DataFrame(found.attrs["grid"]).assign(**settings, simulated=simulated)
+    settings = {name: found.attrs[name] for name in ("target", "effect", "counted", "simulated")}
+    return pd.DataFrame(found.attrs["grid"]).assign(**settings)
 
 
 @chart_of("Replicates for a next experiment", _power_grid)

@@ -46,9 +46,9 @@ class _AgeBins:
         ratio = self.ratio(above, below)
         excess = pd.Series(above - ratio[self.bin] * below).groupby([self.bin, self.event]).sum()
         squares, events = ((excess**2).groupby(level=0).agg(how).to_numpy() for how in ("sum", "size"))
-        freedom = np.where(events > 1, events - 1, np.nan)
-        error = np.sqrt(squares * events / freedom) / np.bincount(self.bin, below)
-        return self._rows(ratio, stdtrit(freedom, 0.975) * error)
+        degrees_of_freedom = np.where(events > 1, events - 1, np.nan)
+        error = np.sqrt(squares * events / degrees_of_freedom) / np.bincount(self.bin, below)
+        return self._rows(ratio, stdtrit(degrees_of_freedom, 0.975) * error)
 
     def predicted(self, terms: Terms, replicates: np.ndarray) -> pd.DataFrame:
         """A 95% prediction interval from the mean and sd, as a large fit stores few replicates."""

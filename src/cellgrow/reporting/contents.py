@@ -3,6 +3,7 @@
 import pandas as pd
 
 import cellgrow.figures as figures
+from cellgrow.analysis.contrasts import BY_CONDITION
 from cellgrow.diagnostics.diagnose import diagnose
 from cellgrow.figures.study import Study
 from cellgrow.reporting import answer
@@ -25,8 +26,7 @@ def chapter_of(given: Study, most: int | None = None) -> Chapter:
         [pd.DataFrame(found).assign(fit=fit.name) for fit, found in reports.items()], ignore_index=True
     )
     # A fit with draws that are not numbers, or never moved, has nothing to draw.
-    broken = set(rows.loc[rows["check"].str.contains("NaN or constant") & ~rows["passed"], "fit"])
-    study = Study(given.name, [fit for fit in given.fits if fit.name not in broken])
+    study = Study(given.name, [fit for fit in given.fits if not reports[fit].attrs["broken"]])
     checks = Checks(study, rows)
     findings = [checks.finding(), Finding("Data", [" ".join(given.fits[0].provenance.notes)])]
 
@@ -77,11 +77,10 @@ def _conditions(study: Study, title: str) -> Section:
     by_condition, by_replicate = study.estimates
     blocks = drawn(study, figures.superplots, figures.contrast_ratios)
     if len(study.conditions) > 1:
-        said = study.contrasts.attrs["sentences"].values()
-        note = " ".join(note for note in study.contrasts.attrs["notes"] if note not in said)
+        note = " ".join(study.contrasts.attrs["remarks"])
         blocks.append(Table("Contrasts, with 95% limits", study.contrasts, note, folded=True))
         for name, rows in study.contrasts.attrs["tables"].items():
-            if name != "Conditions":
+            if name != BY_CONDITION:
                 blocks.append(Table(name, pd.DataFrame(rows), folded=True))
     blocks.append(Table("Every quantity by condition, with 95% limits", by_condition, folded=True))
     if study.design.replicated:
@@ -111,8 +110,7 @@ def _laws(study: Study, most: int | None) -> Section:
     charts = figures.rate_by_age, figures.residuals_by_age, figures.gamma_posterior, figures.event_comparison
     blocks = drawn(study, *charts, most=most)
     if (table := study.comparison) is not None:
-        said = tuple(table.attrs["sentences"].values())
-        notes = [note for note in table.attrs["notes"] if not note.endswith(said)]
+        notes = list(table.attrs["remarks"])
         if len(study.fits) > 2:
             notes.append(_TWO_COUNTS)
         blocks.append(Table("Leave-one-event-out cross-validation", _tidy(study, table), " ".join(notes)))

@@ -201,9 +201,13 @@ def grouping(tree: xr.DataTree) -> str:
     return ", ".join(name for name in names if isinstance(name, str) and "{" not in name) or "group"
 
 
+def is_simulated(*trees: xr.DataTree) -> bool:
+    return any(tree.attrs["simulated"] for tree in trees)
+
+
 def cautions(*trees: xr.DataTree) -> list[str]:
     """What must be said before any number from these results."""
-    simulated = ["These data are SIMULATED."] if any(tree.attrs["simulated"] for tree in trees) else []
+    simulated = ["These data are SIMULATED."] if is_simulated(*trees) else []
     return simulated + [
         f"{result_name(tree)} has NOT CONVERGED, so do not rely on it. `cellgrow diagnose` says why."
         for tree in trees

@@ -11,7 +11,7 @@ import numpy as np
 
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 
-_FREEDOM = 10  # of the components, which are Student's t so that they reach beyond the target's tails
+_DEGREES_OF_FREEDOM = 10  # the components are Student's t, so that they reach beyond the target's tails
 _STICKY = 30  # a point's weight over the mean, which is about how many steps a chain would stay there
 _LARGE_SAMPLE, _MOST_PATCHES = 15_000, 5
 _LEAST_EFFECTIVE = 0.15  # the share of a population that stays effective in one step of adaptation
@@ -27,13 +27,13 @@ class Mixture:
     def standard(cls, dimensions: int) -> "Mixture":
         return cls(np.ones(1), np.zeros((1, dimensions)), np.eye(dimensions)[None])
 
-    def widened(self, factor: float) -> "Mixture":
+    def inflated(self, factor: float) -> "Mixture":
         return Mixture(self.shares, self.centres, factor * self.roots)
 
     def defensive(self) -> "Mixture":
         """With wider parts, which find what it has missed and keep a chain from sticking there."""
         prior = Mixture.standard(self.centres.shape[1])
-        return self.plus(self.widened(1.7), 0.25).plus(prior, 0.01)
+        return self.plus(self.inflated(1.7), 0.25).plus(prior, 0.01)
 
     def plus(self, other: "Mixture", share: float) -> "Mixture":
         shares = np.append((1 - share) * self.shares, share * other.shares)
@@ -48,7 +48,7 @@ class Mixture:
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         noise = rng.normal(size=(count, self.centres.shape[1]))
-        noise *= np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (count, 1)))
+        noise *= np.sqrt(_DEGREES_OF_FREEDOM / rng.chisquare(_DEGREES_OF_FREEDOM, (count, 1)))
         parts = np.split(noise, np.cumsum(rng.multinomial(count, self.shares))[:-1])
         moved = [
             centre + part @ root.T for centre, root, part in zip(self.centres, self.roots, parts, strict=True)
@@ -61,9 +61,11 @@ class Mixture:
         inverses = np.linalg.inv(self.roots)
         affine = np.concatenate([inverses, -inverses @ self.centres[..., None]], axis=-1)
         row, column = np.triu_indices(x.shape[1] + 1)
-        forms = (affine.mT @ affine)[:, row, column] * np.where(row == column, 1, 2) / _FREEDOM
+        forms = (affine.mT @ affine)[:, row, column] * np.where(row == column, 1, 2) / _DEGREES_OF_FREEDOM
         extended = np.vstack([x.T, np.ones(len(x))])
-        logs = np.log(1 + forms @ (extended[row] * extended[column])) * (-(_FREEDOM + x.shape[1]) / 2)
+        logs = np.log(1 + forms @ (extended[row] * extended[column])) * (
+            -(_DEGREES_OF_FREEDOM + x.shape[1]) / 2
+        )
         heights = self.shares / np.diagonal(self.roots, axis1=1, axis2=2).prod(axis=1)
         return heights[:, None] * np.exp(logs, out=logs)
 

@@ -51,7 +51,7 @@ class Search:
             else:
                 self._shape(patience=7 if error < _RIGHT else 3)
             z = resampled(
-                self.mixture.widened(1.15).defensive(), self._wider, self.passes * _VARIANTS, self.rng
+                self.mixture.inflated(1.15).defensive(), self._wider, self.passes * _VARIANTS, self.rng
             )
             seen = self.log_posterior(self._z[np.argsort(self._density)[-20:]])
             if error < _RIGHT and self.log_posterior(z).max() < seen.max() + _NEAR / 2:

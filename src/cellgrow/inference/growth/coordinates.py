@@ -36,6 +36,9 @@ class Transform:
             return cls(_INTERVAL, 1.0, -1.0) if middle > 0.5 and name != "rho" else cls(_INTERVAL)
         if name == "gamma":
             return cls(_REAL)
+        if name.removeprefix("sigma_") in model.seldom_repeated:
+            # A total's density falls to zero at zero, so it is logged, and the edge is never met.
+            return cls(_POSITIVE, 0.0, float(1e-5 * middle))
         # Linear for a half-normal shape, whose high end is 2.4 medians; more logarithmic for a longer tail.
         linear_up_to = 0.5 if low > 0.45 * middle else np.clip(3 * (2.8 * middle / high) ** 3, 0.3, 3)
         return cls(_POSITIVE, 0.0, float(linear_up_to * middle))

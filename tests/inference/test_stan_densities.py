@@ -23,7 +23,7 @@ from cellgrow.models.growth.synthetic import synthetic_table
 from cellgrow.models.laws import LAWS
 
 SMALL = synthetic_table(events_per_cell=(4, 3), frames=12, jitter=0.4, gaps=0.1, persistence=0.3)
-PAIRS = synthetic_table(events_per_cell=(2,) * 4, frames=10, rho=0.3)  # sigma and tau in polar form
+PAIRS = synthetic_table(events_per_cell=(2,) * 8, frames=8, rho=0.3)  # sigma and tau in polar form
 LOGNORMAL_PRIOR = {"priors": {"mu_a0": "lognormal(0.15, 0.15)"}}
 CASES = {law: (SMALL, law, None, {}) for law in LAWS} | {
     "pairs": (PAIRS, "exponential", None, {}),

@@ -4,13 +4,14 @@ import time
 from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from cellgrow.engine.compile import executables
 from cellgrow.engine.executor import run_jobs
-from cellgrow.errors import InputError
+from cellgrow.errors import CellgrowError, InputError
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.egg import EggFit, fit_eggs
 from cellgrow.inference.growth.fit import ConditionFit, fit_condition
@@ -21,7 +22,7 @@ from cellgrow.lineages import Tracks
 from cellgrow.models.egg import EggModel
 from cellgrow.models.growth.specify import Condition
 from cellgrow.models.rates.specify import RateCondition, specify_rates
-from cellgrow.resources import available_memory
+from cellgrow.resources import available_memory, require
 from cellgrow.results.growth import event_dtype
 from cellgrow.workflows.jobs import Job, result_of
 
@@ -111,13 +112,15 @@ def fit_jobs(jobs: list[Job], scheduler: str | None = None) -> Generator[tuple[J
             done[index] = outcome
             del outcome
             for owner in owners:
-                if all(each in done for each in waiting[owner]):
-                    yield (
-                        jobs[owner],
-                        _assembled(
-                            jobs[owner], [(tasks[i], *done[i]) for i in waiting.pop(owner)], scheduler
-                        ),
-                    )
+                if not all(each in done for each in waiting[owner]):
+                    continue
+                finished = [(tasks[i], *done[i]) for i in waiting.pop(owner)]
+                try:
+                    result: xr.DataTree | Exception = _assembled(jobs[owner], finished, scheduler)
+                except CellgrowError as error:  # the other jobs are still wanted
+                    result = error
+                yield jobs[owner], result
+                del finished, result
             done = {i: fit for i, fit in done.items() if any(i in needed for needed in waiting.values())}
 
 
@@ -143,9 +146,7 @@ def _queue(jobs: list[Job]) -> tuple[list[Task], list[list[int]]]:
     return tasks, needs
 
 
-def _assembled(
-    job: Job, finished: list[tuple[Task, Fit, float]], scheduler: str | None
-) -> xr.DataTree | Exception:
+def _assembled(job: Job, finished: list[tuple[Task, Fit, float]], scheduler: str | None) -> xr.DataTree:
     rates = {
         task.model.name: fit
         for task, fit, _ in finished
@@ -154,13 +155,17 @@ def _assembled(
     tasks = [task for task, fit, _ in finished if not isinstance(fit, Rates)]
     fits: list[Fit] = [fit for _, fit, _ in finished if not isinstance(fit, Rates)]
     # A condition that had to be lengthened sets the number of draws for all.
-    draws = max(fit.runs[-1].draws for fit in fits)
-    shorter = [place for place, fit in enumerate(fits) if fit.runs[-1].draws < draws]
-    again = [replace(tasks[place], effort=replace(job.effort, draws=draws)) for place in shorter]
     seconds = sum(seconds for _, _, seconds in finished)
-    with closing(run_jobs(run_task, again, scheduler)) as outcomes:
-        for index, outcome in outcomes:
-            if isinstance(outcome, Exception):
-                return outcome
-            fits[shorter[index]], seconds = outcome[0], seconds + outcome[1]
+    while len(counts := {fit.runs[-1].draws for fit in fits}) > 1:
+        shorter = [place for place, fit in enumerate(fits) if fit.runs[-1].draws < max(counts)]
+        again = [replace(tasks[place], effort=replace(job.effort, draws=max(counts))) for place in shorter]
+        grown = job.memory_bytes * max(counts) / job.effort.draws
+        require(grown, 0, Path(), job.name, "Give each condition its own config.")
+        with closing(run_jobs(run_task, again, scheduler)) as outcomes:
+            for index, outcome in outcomes:
+                if isinstance(outcome, Exception):
+                    raise outcome
+                longer, earlier = outcome[0], fits[shorter[index]]
+                longer.runs[:0] = earlier.runs
+                fits[shorter[index]], seconds = longer, seconds + outcome[1]
     return result_of(job, fits, rates, seconds)

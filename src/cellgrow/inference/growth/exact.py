@@ -63,7 +63,11 @@ class Exact:
         events = {name: draws_last(variables[name], dtype) for name in names_at("event")}
         draws = upper_draws(variables, self.model).plus(**events)
         if self.plain.edited:
-            for name in set(self.model.hyperparameters) - set(variables):
+            optional = [
+                *self.model.hyperparameters,
+                *(names_at("population") if self.model.cells_vary else ()),
+            ]
+            for name in set(optional) - set(variables):
                 del draws[name]
             unknown = [name for name in variables if name not in (*PARAMETERS, *_COORDINATES)]
             extras = {name: variables[name] for name in unknown if not name.startswith("z_")}

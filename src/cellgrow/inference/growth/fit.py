@@ -68,7 +68,7 @@ def fit_condition(
                 return fit
             log.info("%s: an approximation was not accurate enough; using a slower method", label)
             if not effort.for_ranks:  # NUTS needs this many draws to pass the gate for every event
-                effort = replace(effort, draws=max(effort.draws, ENOUGH_DRAWS // effort.chains))
+                effort = replace(effort, draws=max(effort.draws, -(-ENOUGH_DRAWS // effort.chains)))
         fit = attempts.by(last, effort)
     assert fit
     return fit
@@ -135,6 +135,10 @@ class _Attempts:
             elif name != "exact":
                 route = self._route(name, strictness=min(misses, attempt))
             effort = effort.harder(failed - {"rhat", "ess"} if inexact else failed)
+            if (
+                name == "integrated"
+            ):  # a reflected coordinate has two mirror modes, which would mislead a metric
+                effort = replace(effort, adapt_metric=False, warmup=min(effort.warmup, 300))
         return None
 
     def _route(self, name: str, strictness: int) -> Route:

@@ -26,7 +26,7 @@ from cellgrow.models.growth.model import Draws
 
 _DEGREE = 6  # in one variable alone
 _FLOOR_QUANTILE = 0.15
-_RIDGE_ALONE, _RIDGE_MIXED = 1e-4, 0.02
+_RIDGE_ALONE, _RIDGE_MIXED, _RIDGE_AT_FIRST = 1e-3, 0.02, 30.0
 _HALF_WEIGHT_DROP = 4.0  # below the median log likelihood
 
 _FEW_EVENTS = 600  # the richer terms then cost next to nothing, and are needed
@@ -86,22 +86,19 @@ class Surrogate:
         n_factors = (powers[..., 1] > 0).sum(1)
         penalty = np.select([n_factors > 1, n_factors == 1], [_RIDGE_MIXED, _RIDGE_ALONE])
         design = np.vstack([quadratic, higher]) * weight
-        normal = design @ design.T + np.diag(np.append(np.zeros(len(quadratic)), penalty) + 1e-9)
-        first = np.linalg.solve(normal, design @ (values * weight))
+        normal, own = design @ design.T, slice(len(quadratic), None)
+        # With the higher terms held back, as otherwise they and the quadratic can cancel in large amounts.
+        held_back = np.append(np.zeros(len(quadratic)), (penalty > 0) * _RIDGE_AT_FIRST)
+        first = np.linalg.solve(normal + np.diag(held_back + 1e-9), design @ (values * weight))
 
         upper = np.zeros((n, n))
         upper[left, right] = -first[n : len(quadratic)]
         sizes, directions = np.linalg.eigh(upper + upper.T)
         curvature = (directions * np.maximum(sizes, 0)) @ directions.T
-        gradient, curvature, own = first[:n], (curvature + curvature.T) / 2, slice(len(quadratic), None)
-        rest = values - _quadratic(gradient, curvature, x)
-        return cls(
-            standardiser,
-            gradient,
-            curvature,
-            powers,
-            np.linalg.solve(normal[own, own], design[own] @ (rest * weight)),
-        )
+        gradient, curvature = first[:n], (curvature + curvature.T) / 2
+        rest = (values - _quadratic(gradient, curvature, x)) * weight
+        coefficients = np.linalg.solve(normal[own, own] + np.diag(penalty + 1e-9), design[own] @ rest)
+        return cls(standardiser, gradient, curvature, powers, coefficients)
 
     def __call__(self, working: np.ndarray) -> np.ndarray:
         x = self.standardiser(working)
@@ -141,8 +138,9 @@ def fit_surrogate(
     predicted = values = values - level
 
     def refit() -> Surrogate:
-        # Low points matter little, unless the surrogate has taken them for high ones.
-        weight = 1 / (1 + (np.minimum(np.fmax(values, predicted), 0) / _HALF_WEIGHT_DROP) ** 2)
+        # Low points matter little; but one that the surrogate took for a high one must pull it down.
+        drop = np.maximum(-values, 0) / _HALF_WEIGHT_DROP
+        weight = np.where(predicted > -_HALF_WEIGHT_DROP, 1 / np.hypot(1, drop), 1 / (1 + drop**2))
         finite = np.isfinite(values)
         return Surrogate.through(standardiser, powers, working[:, finite], values[finite], weight[finite])
 

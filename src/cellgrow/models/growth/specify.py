@@ -16,6 +16,7 @@ from cellgrow.models.parameters import PARAMETERS, DataScales
 from cellgrow.models.priors import Prior
 
 _LEAST_DRIFT_LIMIT = 10  # frames
+_FEW_CELLS = 8
 _FEW_REPEATS = 2.5  # in the cell of a typical event
 _CELL_LEVEL = ("tau_a0", "tau_k")
 _CORRELATION = ("rho", "persistence")
@@ -118,6 +119,8 @@ def _unidentified(series: Series, growth: GrowthConfig) -> tuple[set[str], list[
 
 
 def _seldom_repeated(series: Series) -> tuple[str, ...]:
+    if series.n_cells < _FEW_CELLS:  # then tau is too vague for the total to be well known
+        return ()
     counts = {"a0": series.by_cell(series.born.astype(float)), "k": np.bincount(series.cell)}
     return tuple(name for name, count in counts.items() if np.average(count, weights=count) < _FEW_REPEATS)
 

@@ -7,7 +7,8 @@ functions {
 data {
   #include fast/hyper_data.stan
 
-  // The polynomial's variables, which are standardised: stretched shares, gamma, and log(hypot(spread, floor)).
+  // The polynomial's variables, which are standardised: rho, persistence and any angles stretched, gamma,
+  // and log(hypot(spread, floor)).
   vector<lower=0>[n_free] variable_floor;
   vector[n_free] variable_centre, variable_scale;
 
@@ -28,7 +29,7 @@ transformed parameters {
   #include fast/hyper_values.stan
 }
 model {
-  vector[n_free] x = working[free];
+  vector[n_free] x = append_row([rho, persistence]', working[3:])[free];
   for (i in 1:n_free) {
     if (share_pad[i, 1] > 0) x[i] = stretched(x[i], share_pad[i]);
     else if (variable_floor[i] > 0) x[i] = log(hypot(x[i], variable_floor[i]));

@@ -17,12 +17,13 @@ from cellgrow.inference.growth.search import Density, random_walk
 from cellgrow.inference.growth.working import (
     from_unbounded,
     log_posterior,
+    noise_of_shares,
     share_pads,
     stretched,
     to_unbounded,
     to_working,
 )
-from cellgrow.models.growth.model import Draws
+from cellgrow.models.growth.model import Draws, Model
 
 _DEGREE = 6  # in one variable alone
 _FLOOR_QUANTILE = 0.15
@@ -43,22 +44,25 @@ class Standardiser:
     A spread acts through its square plus the measurement's, so it becomes log(hypot(spread, floor)).
     """
 
+    model: Model
     pads: np.ndarray  # zero for those that are no shares
     floor: np.ndarray  # zero for those that are no spreads
     centre: np.ndarray
     scale: np.ndarray
 
     @classmethod
-    def over(cls, names: list[str], working: np.ndarray, pads: np.ndarray) -> "Standardiser":
-        spreads = ~pads.any(1) & (np.array(names) != "gamma")
+    def over(cls, model: Model, working: np.ndarray, pads: np.ndarray) -> "Standardiser":
+        spreads = ~pads.any(1) & (np.array(model.hyperparameters) != "gamma")
         floor = np.where(spreads, np.quantile(working, _FLOOR_QUANTILE, axis=1), 0)
-        raw = cls(pads, floor, np.zeros(len(names)), np.ones(len(names)))(working)
-        return cls(pads, floor, raw.mean(1), raw.std(1))
+        raw = cls(model, pads, floor, np.zeros(len(working)), np.ones(len(working)))(working)
+        return cls(model, pads, floor, raw.mean(1), raw.std(1))
 
     def __call__(self, working: np.ndarray) -> np.ndarray:
         x, spreads, shares = working.copy(), self.floor > 0, self.pads.any(1)
-        x[spreads] = np.log(np.hypot(working[spreads], self.floor[spreads, None]))
-        x[shares] = stretched(working[shares], self.pads[shares])
+        if self.model.correlated:  # the likelihood knows nothing of their limits, so not as shares of those
+            x[:2] = noise_of_shares(self.model, working[:2])
+        x[spreads] = np.log(np.hypot(x[spreads], self.floor[spreads, None]))
+        x[shares] = stretched(x[shares], self.pads[shares])
         return (x - self.centre[:, None]) / self.scale[:, None]
 
 
@@ -126,9 +130,7 @@ def fit_surrogate(
     """Fitted about the pilot draws, tried where it puts the posterior, and refitted with those points."""
     model, few = quadrature.compressed.model, quadrature.compressed.series.n_events <= _FEW_EVENTS
     typical = to_working(model, pilot)
-    standardiser = Standardiser.over(
-        model.hyperparameters, typical, share_pads(model, quadrature.compressed.table.pads)
-    )
+    standardiser = Standardiser.over(model, typical, share_pads(model, quadrature.compressed.table.pads))
     powers = _term_powers(len(typical), rich=few or strictness > 0)
     count = 2 * len(powers) + 20
     factors = np.where(np.arange(count) % 4, 1.25, np.linspace(1.25, 2.8, count))

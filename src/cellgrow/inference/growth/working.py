@@ -124,7 +124,8 @@ def noise_pads(series: Series, model: Model) -> np.ndarray:
 
 
 def share_pads(model: Model, of_noise: np.ndarray) -> np.ndarray:
-    """For each working value (rows); zero for those that are no shares."""
+    """The surrogate's, for each working value (rows); zero for those that are no shares."""
+    of_noise = of_noise * [1, 0]  # the surrogate takes rho and persistence themselves, which stay below 1
     pads = dict.fromkeys(share_names(model), np.full(2, _ANGLE_PAD)) | dict(
         zip(_NOISE, of_noise, strict=True)
     )

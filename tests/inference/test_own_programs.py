@@ -135,6 +135,14 @@ def test_only_a_change_of_meaning_counts_as_an_edit(stan_copy):
     assert plain_program("egg_area").edited and plain_program("linear").edited
 
 
+def test_an_edited_rate_model_is_refused_and_not_ignored(stan_copy, heavy_tailed):
+    (stan_copy / "rates.stan").write_text(
+        (stan_copy / "rates.stan").read_text("utf-8").replace("normal", "cauchy"), "utf-8"
+    )
+    with pytest.raises(InputError, match=r"rates\.stan was edited"):
+        cellgrow.sample(growth_config(), heavy_tailed)
+
+
 def test_what_cannot_be_done_with_an_own_program_is_refused(mine, heavy_tailed, tmp_path):
     with pytest.raises(InputError, match="stands for one law"):
         cellgrow.sample(mine | {"growth": mine["growth"] | {"laws": ["linear", "exponential"]}}, heavy_tailed)

@@ -76,7 +76,7 @@ def digest(text: str) -> str:
 
 
 def current_digests() -> dict[str, str]:
-    return {name: digest(source(program(name))) for name in ("egg_area", *LAWS)}
+    return {name: digest(source(program(name))) for name in ("egg_area", "rates", *LAWS)}
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from cellgrow.engine.toolchain import cmdstan_version
 from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort, ended_well
 from cellgrow.inference.growth.fit import first_program, routes
-from cellgrow.inference.programs import PlainProgram, program_for
+from cellgrow.inference.programs import PlainProgram, plain_program, program_for
 from cellgrow.inference.rates.quantities import Rates
 from cellgrow.lineages import Eggs, Tracks, load_eggs, load_tracks
 from cellgrow.models.egg import EggModel, specify_eggs
@@ -140,6 +140,11 @@ def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str]
         problem = f"{config.where}: {events:,} events; one fit takes at most {MOST_EVENTS:,}."
         raise InputError(problem, "Give each condition or experiment its own config.")
     laws = laws or config.growth.laws
+    if config.growth.fits_rates and plain_program("rates").edited:
+        problem = (
+            f"{config.where}: stan/rates.stan was edited, but cellgrow's rates follow only the shipped model."
+        )
+        raise InputError(problem, "Restore that file, or set rates = false under [growth].")
     if config.growth.program and len(laws) > 1:
         problem = f"{config.where}: [growth] program stands for one law, but laws has {len(laws)}."
         raise InputError(problem, 'Name the law that it is closest to, as in laws = ["exponential"].')

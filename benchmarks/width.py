@@ -11,7 +11,6 @@ from pathlib import Path
 
 from measure import CELLGROW, ROOT, command, show
 
-import cellgrow
 from cellgrow.engine.compile import executables
 from cellgrow.engine.programs import program
 from cellgrow.models.growth.synthetic import synthetic_table
@@ -27,8 +26,10 @@ VERBS = {
     "sample": (["c.toml", "--force"], "sample('c.toml')"),
     "diagnose": (RESULTS, f"diagnose({RESULTS})"),
     "summary": (RESULTS[1:], f"summary({RESULTS[1]!r})"),
+    "rates": (RESULTS[1:], f"rates({RESULTS[1]!r})"),
     "compare": (RESULTS, f"compare({RESULTS})"),
     "report": (RESULTS, f"report({RESULTS})"),
+    "export": ([*RESULTS, "--out", "paper"], f"export({RESULTS}, 'paper')"),
 }
 
 
@@ -83,30 +84,24 @@ def experiment():
     if not data.is_dir():
         print("\nThe whole experiment is not timed: CELLGROW_REAL_DATA has no ecoli_tanouchi folder.")
         return
-    rows = []
-    for name, pattern in (("37C", "37C/*.txt"), ("37C and 25C", "*/*.txt")):
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "c.toml").write_text(
-                f'model = "growth"\n[data]\npath = {json.dumps(str(data / pattern))}\n'
-                "time = 1\ndivision = 2\nsize = 3\n"
-                'cell = "{file}"\ncondition = "{folder}"\n[growth]\nlaws = ["exponential"]\n'
-            )
-            steps = {"sample": ["c.toml"]} | dict.fromkeys(("diagnose", "summary", "report"), RESULTS[1:])
-            measured = {
-                verb: command([*CELLGROW, verb, *arguments], cwd=folder) for verb, arguments in steps.items()
-            }
-            with cellgrow.open_result(Path(folder, RESULTS[1])) as result:
-                events = result["posterior"].sizes["event"]
-            rows.append(
-                {"data": name, "events": events, "file MB": Path(folder, RESULTS[1]).stat().st_size / 1e6}
-                | {verb: f"{s:.0f} s, {mb:,.0f} MB" for verb, (s, mb) in measured.items()}
-            )
-            if name == "37C" and (baseline := os.environ.get("CELLGROW_BASELINE")):
-                earlier = os.environ | {"PYTHONPATH": f"{baseline}/src"}
-                s, mb = command([*CELLGROW, "sample", "c.toml", "--out", "earlier"], cwd=folder, env=earlier)
-                size = Path(folder, "earlier", "c_exponential.nc").stat().st_size / 1e6
-                rows.append({"data": "37C, baseline", "file MB": size, "sample": f"{s:.0f} s, {mb:,.0f} MB"})
-    show("Real E. coli, default model, exponential law and the rate model", rows)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "c.toml").write_text(
+            f'model = "growth"\n[data]\npath = {json.dumps(str(data / "37C" / "*.txt"))}\n'
+            'time = 1\ndivision = 2\nsize = 3\ncell = "{file}"\n[growth]\nlaws = ["exponential"]\n'
+        )
+
+        def row(label, arguments, **options):
+            seconds, memory = command([*CELLGROW, *arguments], cwd=folder, **options)
+            size = Path(folder, RESULTS[1]).stat().st_size / 1e6
+            return {"command": label, "seconds": seconds, "peak MB": memory, "file MB": size}
+
+        rows = [row("sample", ["sample", "c.toml"])]
+        rows += [row(verb, [verb, RESULTS[1]]) for verb in ("diagnose", "summary", "rates", "report")]
+        if baseline := os.environ.get("CELLGROW_BASELINE"):
+            Path(folder, RESULTS[1]).unlink()
+            earlier = os.environ | {"PYTHONPATH": f"{baseline}/src"}
+            rows.append(row("the baseline's sample", ["sample", "c.toml"], env=earlier))
+    show("Real E. coli at 37 °C, default model, exponential law and the rate model", rows)
 
 
 def first_run():

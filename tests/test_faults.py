@@ -27,6 +27,7 @@ noise = "independent"
 noise_scale = "shared"
 [sampler]
 seed = {seed}
+events = "sampled"  # whose chains run long enough to be interrupted
 """
 
 
@@ -57,7 +58,7 @@ def assert_same_results(folder, expected):
 
 
 def chains_of(process):
-    return descendants(process.pid, "linear-") + descendants(process.pid, "exponential-")
+    return descendants(process.pid, "linear_") + descendants(process.pid, "exponential_")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])

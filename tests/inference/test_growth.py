@@ -150,7 +150,7 @@ def test_a_wrong_surrogate_is_corrected_by_the_weights_or_else_refused(monkeypat
 def test_stuck_draws_and_a_wrong_level_are_caught(monkeypatch, check):
     if check == "unmoved":
         draw_events = Quadrature.draw_events
-        monkeypatch.setattr(Quadrature, "draw_events", lambda *given, **_: draw_events(*given, most_steps=1))
+        monkeypatch.setattr(Quadrature, "draw_events", lambda *given, **_: draw_events(*given, most_steps=0))
     else:
         errors = Quadrature.errors
         monkeypatch.setattr(Quadrature, "errors", lambda *given: errors(*given) + 1)

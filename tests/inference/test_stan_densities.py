@@ -11,6 +11,7 @@ from stan_density import constrained, log_density
 
 from cellgrow.engine.programs import stan_folder
 from cellgrow.inference.effort import Effort
+from cellgrow.inference.growth.cells import draw_cells
 from cellgrow.inference.growth.exact import Exact
 from cellgrow.inference.growth.integrated import Integrated
 from cellgrow.inference.growth.marginal import marginal_log_likelihood, upper_levels
@@ -198,8 +199,9 @@ def test_the_integrated_accelerator_has_the_plain_density(name):
     integrals = []
     for i in range(len(points)):
         levels = upper_levels(route.quadrature, hyper.take(np.full(3000, i)))
-        z = rng.standard_normal((2, 1, 3000)), rng.standard_normal((2, condition.series.n_cells, 3000))
-        integrals.append(_integral(plain, route.quadrature.draw_events(levels.place(*z), rng)[0], rng))
+        cells = draw_cells(route.quadrature, levels, rng, float, lambda _: None)
+        weighted[i] += special.logsumexp(cells.log_weight + cells.remainder(np.arange(3000)), b=1 / 3000)
+        integrals.append(_integral(plain, route.quadrature.draw_events(cells.draws, rng)[0], rng))
     assert np.ptp(integrals) > 1
     assert np.std(weighted - integrals) < 0.06  # the integrals' own Monte Carlo error is up to 0.04
     assert np.std(stan - integrals) < 0.6

@@ -55,7 +55,7 @@ def cell_guesses(compressed: Compressed, draws: Draws) -> CellGuesses:
             np.maximum(whole - draws[f"sigma_{name}"] ** 2, 1e-9 * whole), axis=1
         )
         data[f"mean_{name}_prior"] = model.priors[f"pop_{name}"].for_stan
-        data[f"mean_{name}_normal"] = model.priors[f"pop_{name}"].normal_approximation
+        data[f"mean_{name}_normal"] = list(model.priors[f"pop_{name}"].normal_approximation)
     return CellGuesses(origin.a + step_a0, origin.k + step_k, np.median(per_a0, axis=1), data)
 
 

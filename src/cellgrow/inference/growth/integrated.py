@@ -92,18 +92,24 @@ class Integrated:
 
         checked = np.linspace(0, draws.n_draws - 1, CHECKED_DRAWS).astype(int)
         exact, correction = cells.remainder(checked), np.zeros(draws.n_draws)
-        if not np.std(exact) < _TOLERANCE:
-            x = to_working(self.model, draws)
-            if self.model.cells_vary:
-                x = np.vstack([x, draws["pop_a0"], draws["pop_k"]])
-            x = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
-            left, right = np.triu_indices(len(x))
-            terms = np.vstack([x, x[left] * x[right], np.tanh(x) ** 3])
-            others = rng.choice(draws.n_draws, 2 * len(terms))
-            correction = regress(cells.remainder(others)[None], terms[:, others])[0, 1:] @ terms
+        x = to_working(self.model, draws)
+        if self.model.cells_vary:
+            x = np.vstack([x, draws["pop_a0"], draws["pop_k"]])
+        x = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
+        left, right = np.triu_indices(len(x))
+        others, values = np.zeros(0, int), np.zeros(0)
+        for terms in (x, np.vstack([x, x[left] * x[right], np.tanh(x) ** 3])):
+            if np.std(exact - correction[checked]) < _TOLERANCE:
+                break
+            more = rng.choice(draws.n_draws, 2 * len(terms) + 10 - len(others))
+            others, values = np.append(others, more), np.append(values, cells.remainder(more))
+            correction = regress(values[None], terms[:, others])[0, 1:] @ terms
         if not np.std(exact - correction[checked]) < _TOLERANCE:
             parts = np.array_split(np.arange(draws.n_draws), -(-draws.n_draws // 250))
             correction = np.concatenate(list(map(cells.remainder, parts)))
+        print(
+            np.std(exact), np.std(exact - correction[checked]), len(others), np.bincount(self.quadrature.rung)
+        )
         return correction, float(np.std(exact - correction[checked]))
 
 

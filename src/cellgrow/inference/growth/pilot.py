@@ -66,7 +66,7 @@ def _draws(quadrature: Quadrature, mode: np.ndarray, root: np.ndarray, rng: np.r
     points = resample(_log_density(quadrature), mode, root, PILOT_DRAWS, moves, rng)
     levels = upper_levels(quadrature, _hyperparameters(model, points))
     shapes = (2, 1, PILOT_DRAWS), (2, series.n_cells, PILOT_DRAWS)
-    return quadrature.draw_events(levels.place(*map(rng.standard_normal, shapes)), rng, most_steps=2)[0]
+    return quadrature.draw_events(levels.place(*map(rng.standard_normal, shapes)), rng, most_steps=1)[0]
 
 
 def _laplace(series: Series, model: Model, rng: np.random.Generator) -> _Laplace:

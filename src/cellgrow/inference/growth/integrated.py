@@ -107,9 +107,6 @@ class Integrated:
         if not np.std(exact - correction[checked]) < _TOLERANCE:
             parts = np.array_split(np.arange(draws.n_draws), -(-draws.n_draws // 250))
             correction = np.concatenate(list(map(cells.remainder, parts)))
-        print(
-            np.std(exact), np.std(exact - correction[checked]), len(others), np.bincount(self.quadrature.rung)
-        )
         return correction, float(np.std(exact - correction[checked]))
 
 

@@ -62,7 +62,11 @@ def test_integral_and_draws_equal_a_grid(name, event):
 
 def test_draws_do_not_depend_on_the_number_of_threads(monkeypatch):
     _, compressed, pilot = case("sparse")
-    rules, many, drawn = Quadrature.by_one_rule(compressed, LADDER[0]), pilot.take(np.arange(9000) % 100), []
+    rules, many, drawn = (
+        Quadrature.by_one_rule(compressed, LADDER[0]),
+        pilot.take(np.arange(25_000) % 100),
+        [],
+    )
     for threads in (1, 2):
         monkeypatch.setattr(quadrature, "usable_cores", lambda threads=threads: threads)
         drawn.append(rules.draw_events(many, np.random.default_rng(0))[0]["k"])

@@ -28,6 +28,7 @@ log = logging.getLogger("cellgrow")
 # By [sampler] events. A route gives way to the next when its approximations keep missing their bounds.
 _ROUTES = {"auto": ("integrated", "sampled", "exact"), "sampled": ("sampled", "exact"), "exact": ("exact",)}
 _MOST_MISSES = 3
+_LARGEST_KEPT_BLOCK = 32_000_000  # bytes
 _HOPELESS_WEIGHTS = 3.0  # their sd; such a miss counts twice
 _FEW_ROWS = 2000  # the plain program is then quick, and its adaptation copes with more than the accelerator's
 
@@ -55,6 +56,7 @@ def fit_condition(
 ) -> ConditionFit:
     """`events` is as under [sampler]. Every run is recorded, with the checks that it failed."""
     plain = plain or plain_program(condition.model.law.name)
+    np.empty(_LARGEST_KEPT_BLOCK, np.uint8)  # once this is freed, glibc keeps smaller blocks' pages for reuse
     with threadpool_limits(1, "blas"):  # the work is split by blocks, and must not depend on the core count
         with progress(f"{label}: finding a first estimate"):
             attempts = _Attempts(

@@ -24,7 +24,8 @@ from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.specify import Condition
 from cellgrow.models.parameters import HYPERPARAMETERS
 
-_NUTS_DRAWS = 8000  # over all chains; twice as many of few parameters, which cost less
+_NUTS_DRAWS = 8000  # over all chains
+_FEW_PARAMETERS, _MANY_EVENTS = 4, 500  # then NUTS is the lesser cost, and runs twice as long
 _TOLERANCE = 0.8 * MAX_ERROR
 
 
@@ -49,7 +50,8 @@ class Integrated:
 
     def first_effort(self, effort: Effort) -> Effort:
         """NUTS costs little here, so it takes small steps, and is thinned to nearly independent draws."""
-        total = _NUTS_DRAWS * (2 if len(self.model.hyperparameters) <= 4 else 1)
+        cheap = len(self.model.hyperparameters) <= _FEW_PARAMETERS or self.series.n_events > _MANY_EVENTS
+        total = _NUTS_DRAWS * (2 if cheap else 1)
         most = 2 if effort.for_ranks else 6
         return replace(
             effort, thin=min(max(total // (effort.chains * effort.draws), 1), most), adapt_delta=0.9

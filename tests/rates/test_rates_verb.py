@@ -173,3 +173,12 @@ def test_the_sentence_of_a_condition_filmed_once_has_the_tables_interval():
     found = cellgrow.rates(once)
     low, high = found.set_index(["condition", "quantity"]).loc[("dose 3", "exponent"), ["low", "high"]]
     assert f"{low:.2f} to {high:.2f}" in found.attrs["sentences"]["dose 3"][0]
+
+
+def test_labels_cannot_steer_the_terminal_when_the_rows_go_to_a_file(tmp_path, capsys):
+    named = fit().copy(deep=True)
+    named["constant_data"]["condition_name"].values[:2] = "\x1b[2J"
+    write_result(named, tmp_path / "fit.nc")
+    assert main(["rates", str(tmp_path / "fit.nc"), "--out", str(tmp_path / "rates.csv")]) == 0
+    said = capsys.readouterr().out
+    assert "\x1b" not in said and r"\x1b[2J: Growth is" in said

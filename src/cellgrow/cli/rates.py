@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cellgrow
 from cellgrow.cli.options import Commands, verb
-from cellgrow.cli.output import show
+from cellgrow.cli.output import printable, show
 
 
 def declare(commands: Commands) -> None:
@@ -21,7 +21,7 @@ def declare(commands: Commands) -> None:
 def rates(args: Namespace) -> int:
     found = cellgrow.rates(args.result, by=args.by, out=args.out, force=args.force)
     if args.out and not args.json:
-        print("\n".join(found.notes))
+        print("\n".join(map(printable, found.notes)))
     else:
         show(found, args.json)
     return 0

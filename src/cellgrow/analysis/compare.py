@@ -9,7 +9,8 @@ import xarray as xr
 
 from cellgrow.analysis.contest import LEAST_LEAD, UNDECIDED, Entry, contest, doubts, joined, ranking
 from cellgrow.analysis.loo import pointwise_loo
-from cellgrow.analysis.quantities import gamma, growth_in_words
+from cellgrow.analysis.quantities import gamma
+from cellgrow.analysis.rates import growth_in_words
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (

@@ -10,11 +10,13 @@ import xarray as xr
 from scipy.special import ndtri
 
 from cellgrow.analysis.censoring import cut_off
-from cellgrow.analysis.rates import cycle_rates, has_rates
+from cellgrow.analysis.rates import cycle_rates
 from cellgrow.errors import InputError
+from cellgrow.lineages.lineages import depths
 from cellgrow.models.growth.series import Series
 from cellgrow.models.laws import LAWS
 from cellgrow.results.findings import Findings
+from cellgrow.results.rates import has_rates
 from cellgrow.results.reader import (
     FittedCondition,
     cautions,
@@ -77,7 +79,7 @@ def event_table(result: Result) -> Findings:
     labels, mother = constant["event"].values, constant["mother"].values
     table["event"], table["mother"] = labels, np.append(labels, "")[mother]
     table["cell"] = constant["cell"].values[constant["event_cell"].values]
-    table["generation"] = constant["generation"].values if "generation" in constant else _generations(mother)
+    table["generation"] = constant["generation"].values if "generation" in constant else depths(mother)
     units = measure_units(tree)
     units |= {"start_time": units["cycle_time"], "rate": units["relative_rate"]}
     for name in ("a0", "k"):
@@ -103,15 +105,6 @@ def _rates_with_limits(condition: FittedCondition, events: pd.DataFrame) -> np.n
         return cycle_rates(condition).to_numpy()
     rate, margin = events["relative_rate"], ndtri(0.975) * events["relative_rate_se"]
     return np.column_stack([rate, rate - margin, rate + margin])
-
-
-def _generations(mother: np.ndarray) -> np.ndarray:
-    """How many fitted ancestors each event has, for results that do not store it."""
-    generation, ancestor = np.zeros(len(mother), int), mother
-    while (known := ancestor >= 0).any():
-        generation += known
-        ancestor = np.where(known, mother[ancestor], -1)
-    return generation
 
 
 def export_events(result: Result, path: str | PathLike[str]) -> None:

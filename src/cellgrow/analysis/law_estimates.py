@@ -6,26 +6,16 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from cellgrow.analysis.quantities import Quantity, Row, gamma, of_law
+from cellgrow.analysis.quantities import Quantity, Row, gamma, mean_and_limits, of_law
 from cellgrow.analysis.replicates import Pooled, interval, pool
 from cellgrow.models.laws import LAWS, Law
+from cellgrow.models.parameters import PARAMETERS
 from cellgrow.results.reader import FittedCondition, by_element, fitted_conditions
 
 _MOST_CELLS_LISTED = 12
-_MEANINGS = {
-    "pop_a0": "mean of a0, the law's size at the first frame",
-    "pop_k": "mean of k, the law's rate",
-    "tau_a0": "sd of a0 between cells",
-    "tau_k": "sd of k between cells",
-    "sigma_a0": "sd of a0 between events",
-    "sigma_k": "sd of k between events",
-    "sigma": "sd of the noise",
-    "mu_sigma": "typical sd of the noise",
-    "sigma_sigma": "its spread between events",
-    "rho": "noise correlation of successive frames",
-    "persistence": "slowness of the noise's drift",
-    "gamma": "shape: 0 is linear, 1 exponential",
-}
+_MEANS_AND_SPREADS = ("pop_a0", "pop_k", "tau_a0", "tau_k", "sigma_a0", "sigma_k")
+_NOISE = ("sigma", "mu_sigma", "sigma_sigma", "rho", "persistence")
+_MEANINGS = {name: PARAMETERS[name].meaning for name in (*_MEANS_AND_SPREADS, *_NOISE, "gamma")}  # as listed
 
 
 @dataclass(frozen=True)
@@ -83,10 +73,6 @@ def shares(condition: FittedCondition, name: str) -> np.ndarray | None:
     else:
         between = condition.cell_draws(f"mu_{name}").var(axis=0, ddof=1)
     return between / (between + condition.draws(f"sigma_{name}") ** 2)
-
-
-def mean_and_limits(draws: np.ndarray) -> Row:
-    return interval(draws) | {"estimate": float(draws.mean())}
 
 
 def cell_rows(tree: xr.DataTree) -> list[Row]:

@@ -150,9 +150,9 @@ def _pilot_quantity(tree: xr.DataTree, name: str | None) -> tuple[str, Quantity]
 def _cv_of_one_cycle(tree: xr.DataTree, pilot: Quantity) -> float:
     """The relative error of a replicate with one cycle, if errors fall as in independent samples."""
     if tree.attrs["model"] == "growth":
-        complete = [(unit.series.born & unit.constant("divided")).sum() for unit in fitted_conditions(tree)]
         counts = [
-            n or unit.series.n_events for n, unit in zip(complete, fitted_conditions(tree), strict=True)
+            (unit.series.born & unit.constant("divided")).sum() or unit.series.n_events
+            for unit in fitted_conditions(tree)
         ]
     else:
         counts = list(np.bincount(tree["constant_data"].dataset["obs_group"].values))

@@ -11,7 +11,7 @@ import xarray as xr
 
 from cellgrow.analysis.cycles import measure_units
 from cellgrow.analysis.physiology import CV, ESTIMATE, UnitCycles, bounds_of, cycles_by_unit, unit_draws
-from cellgrow.analysis.rates import RATE_BOUNDS, has_rates, rate_draws, rates
+from cellgrow.analysis.rates import RATE_BOUNDS, rate_draws
 from cellgrow.analysis.replicates import NOT_NEGATIVE, UNBOUNDED, Bounds, Pooled, interval, pool
 from cellgrow.analysis.size_control import SIZE_CONTROL
 from cellgrow.results.reader import Design, FittedCondition, by_element, design, fitted_conditions
@@ -48,9 +48,11 @@ class Quantity:
     def limits(self, condition: str) -> Row:
         """Its estimate in a condition, with 95% limits."""
         draws = self.pooled.draws[condition]
-        if self.has_mean and not self.design.replicated:
-            return interval(draws) | {"estimate": float(draws.mean())}
-        return interval(draws)
+        return mean_and_limits(draws) if self.has_mean and not self.design.replicated else interval(draws)
+
+
+def mean_and_limits(draws: np.ndarray) -> Row:
+    return interval(draws) | {"estimate": float(draws.mean())}
 
 
 def quantities(tree: xr.DataTree, cycles: list[UnitCycles] | None = None) -> dict[str, Quantity]:
@@ -95,12 +97,6 @@ def of_rate_model(tree: xr.DataTree) -> dict[str, Quantity]:
                 bounds=RATE_BOUNDS.get(name, UNBOUNDED),
             )
     return found
-
-
-def growth_in_words(tree: xr.DataTree) -> dict[str, list[str]]:
-    """By condition, the rate model's sentences, that on the law first. Empty without the rate model."""
-    said = rates(tree).attrs["sentences"] if has_rates(tree) else {}
-    return {name: sentences for name, sentences in said.items() if sentences}
 
 
 def of_law(

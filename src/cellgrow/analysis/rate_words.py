@@ -73,7 +73,7 @@ def law_sentences(rates: Rates, seen: Observed) -> list[str]:
         )
     else:
         body = law_clause(exponent, _extent(phases, span))
-    sentences = [f"{body}{_departures(phases, span)}."]
+    sentences = [f"{body}{_departures(phases)}."]
     if law in (GrowthPattern.BETWEEN, GrowthPattern.ABOVE) and not phases.step:
         sentences.append(_offset(float(np.median(exponent)), seen))
     return sentences
@@ -90,7 +90,7 @@ def _extent(phases: Phases, span: str) -> str:
     return f"through the body of the {span}" if phases.early or phases.late else f"through the {span}"
 
 
-def _departures(phases: Phases, span: str) -> str:
+def _departures(phases: Phases) -> str:
     clauses = []
     for change, end in ((phases.early, "first"), (phases.late, "last")):
         if change:

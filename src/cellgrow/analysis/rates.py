@@ -34,8 +34,6 @@ from cellgrow.results.reader import (
 from cellgrow.results.spreadsheet import is_replaceable, write_csv
 from cellgrow.results.store import Result
 
-__all__ = ["cycle_rates", "frame_rates", "has_rates", "rate_draws", "rate_sentences", "rates"]
-
 BY = ("condition", "age", "size", "time", "cycle", "frame")
 _SDS = 1.96
 # The quantities that vary between replicates by factors, and their units.
@@ -114,6 +112,12 @@ def rates(
         write_csv(rows, Path(out))
         notes.append(f"Written to {out}.")
     return Findings.of(rows, notes, simulated=is_simulated(tree), **more)
+
+
+def growth_in_words(tree: xr.DataTree) -> dict[str, list[str]]:
+    """By condition, the rate model's sentences, that on the law first. Empty without the rate model."""
+    said = _sentences(tree, fitted_conditions(tree)) if has_rates(tree) else {}
+    return {name: sentences for name, sentences in said.items() if sentences}
 
 
 def rate_draws(condition: FittedCondition) -> dict[str, np.ndarray]:

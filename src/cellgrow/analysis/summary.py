@@ -9,7 +9,7 @@ import xarray as xr
 from cellgrow.analysis import law_estimates
 from cellgrow.analysis.contrasts import contrast_rows, pairs_to_contrast, scope
 from cellgrow.analysis.cycles import export_events
-from cellgrow.analysis.law_estimates import DoublingTime, law_quantities, mean_and_limits
+from cellgrow.analysis.law_estimates import DoublingTime, law_quantities
 from cellgrow.analysis.physiology import UnitCycles, cycles_by_unit, pooled_physiology
 from cellgrow.analysis.quantities import (
     MEAN_SIZE,
@@ -17,11 +17,11 @@ from cellgrow.analysis.quantities import (
     Quantity,
     Row,
     condition_rows,
-    growth_in_words,
+    mean_and_limits,
     quantities,
     replicate_rows,
 )
-from cellgrow.analysis.rates import rate_draws
+from cellgrow.analysis.rates import growth_in_words, rate_draws
 from cellgrow.models.laws import LAWS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (

@@ -7,11 +7,10 @@ import xarray as xr
 
 from cellgrow.diagnostics.adequacy import checks_left_out, model_checks
 from cellgrow.diagnostics.gate import gate_checks
+from cellgrow.inference.growth.route import APPROXIMATIONS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import open_results, provenance, result_name
 from cellgrow.results.store import Result
-
-_APPROXIMATIONS = ("compression", "integration", "surrogate", "level", "unmoved")
 
 
 def diagnose(results: Result | Iterable[Result]) -> Findings:
@@ -64,7 +63,7 @@ def _approximation_error(tree: xr.DataTree) -> list[dict[str, Any]]:
     exceeded = [
         f"{name}[{condition}]" if len(runs) > 1 else name
         for condition, attempts in runs.items()
-        for name in _APPROXIMATIONS
+        for name in APPROXIMATIONS
         if name in attempts[-1].failed
     ]
     advice = (

@@ -47,9 +47,7 @@ def _frames(study: Study, choice: Choice) -> pd.DataFrame:
     )
     if study.has_rates:
         fitted["rate"] = study.rates("frame")["estimate"].to_numpy()
-    excluded = study.tree["excluded"].to_dataset().to_dataframe()
-    excluded = excluded.rename(columns=lambda name: name.removeprefix("row_"))
-    excluded = excluded[["condition", "cell", "event", "time", "size", "reason"]].assign(divides=False)
+    excluded = study.excluded[["condition", "cell", "event", "time", "size", "reason"]].assign(divides=False)
     if len(choice.units) < len(study.labels):
         chosen = [study.labels[unit] for unit in choice.units]
         fitted, excluded = (rows[rows["condition"].isin(chosen)] for rows in (fitted, excluded))

@@ -15,11 +15,12 @@ from cellgrow.analysis.contrasts import contrasts
 from cellgrow.analysis.cycles import event_table
 from cellgrow.analysis.physiology import physiology
 from cellgrow.analysis.quantities import estimates
-from cellgrow.analysis.rates import has_rates, rates
+from cellgrow.analysis.rates import rates
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.figures.fit import Fit
 from cellgrow.models.laws import LAWS
+from cellgrow.results.rates import has_rates
 from cellgrow.results.reader import Design, design, open_results
 from cellgrow.results.store import Result
 
@@ -96,6 +97,12 @@ class Study:
         return {str(name): variable.values for name, variable in constant.items()} | {
             "size": self.tree["observed_data"]["size"].values
         }
+
+    @cached_property
+    def excluded(self) -> pd.DataFrame:
+        """The rows that were left out, each with its `reason`."""
+        rows = self.tree["excluded"].to_dataset().to_dataframe()
+        return rows.rename(columns=lambda name: name.removeprefix("row_"))
 
     @cached_property
     def design(self) -> Design:

@@ -89,7 +89,7 @@ class Effort:
     def judge(
         self, variables: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]
     ) -> tuple[set[str], bool]:
-        """The checks that a run failed, and whether trying harder could cure any: it cannot add a chain."""
+        """The checks that a run failed, and whether trying harder could cure any."""
         failed = [check for check in assess(variables, stats) if not check.passed]
         missed = {check.shortfall for check in failed}
         if self.for_ranks:
@@ -98,11 +98,16 @@ class Effort:
                 if any(c.shortfall == "ess" and c.value < self.for_ranks for c in failed)
                 else {"rhat", "ess"}
             )
-        return missed, bool(missed - ({"chains", "rhat"} if "chains" in missed else set()))
+        return missed, is_curable(missed)
 
     def record(self, failed: Iterable[str], **measured: Any) -> Run:
         settings = {name: value for name, value in asdict(self).items() if name in Run.model_fields}
         return Run(**settings, failed=sorted(failed), **measured)
+
+
+def is_curable(missed: set[str]) -> bool:
+    """Whether trying harder could cure any of these failed checks. It cannot add a chain."""
+    return bool(missed - {"chains", "rhat"} if "chains" in missed else missed)
 
 
 def ended_well(fits: Iterable[list[Run]]) -> bool:

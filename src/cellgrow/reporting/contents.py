@@ -164,10 +164,9 @@ def _summary_tables(study: Study) -> list[Block]:
 
 
 def _left_out(study: Study) -> list[Block]:
-    rows = study.tree["excluded"].to_dataset().to_dataframe()
+    rows = study.excluded
     if rows.empty:
         return []
-    rows = rows.rename(columns=lambda name: name.removeprefix("row_"))
     if not study.is_growth:
         return [Table("Left out", rows, folded=True)]
     counts = rows.groupby(["condition", "reason", "event"]).agg(rows=("time", "size"), start=("time", "min"))

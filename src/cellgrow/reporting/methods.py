@@ -86,7 +86,7 @@ def _data(study: Study) -> list[str]:
 
 
 def _exclusions(study: Study) -> list[str]:
-    counts = study.tree["excluded"].to_dataset().to_dataframe()["reason"].value_counts(sort=False)
+    counts = study.excluded["reason"].value_counts(sort=False)
     sentences = []
     if study.is_growth and study.config.get("quality", {}).get("exclude", True):
         applied = _RULES if study.tree.attrs["cellgrow_format"] == 1 else _RULES | _RULES_SINCE_FORMAT_2

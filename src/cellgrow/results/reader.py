@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from cellgrow.config import as_list
 from cellgrow.errors import InputError
 from cellgrow.models.growth.series import Series
 from cellgrow.results.provenance import Provenance
@@ -195,9 +196,7 @@ def provenance(tree: xr.DataTree) -> Provenance:
 
 def grouping(tree: xr.DataTree) -> str:
     """What the groups of eggs are groups of, such as "food": the name of the column that tells them apart."""
-    data = provenance(tree).config["data"]
-    columns = (data[0] if isinstance(data, list) else data).get("group") or []
-    names = [columns] if isinstance(columns, str | int) else columns
+    names = as_list(as_list(provenance(tree).config["data"])[0].get("group"))
     return ", ".join(name for name in names if isinstance(name, str) and "{" not in name) or "group"
 
 

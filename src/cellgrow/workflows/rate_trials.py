@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from cellgrow.inference.effort import Effort, ended_well
+from cellgrow.inference.effort import Effort
 from cellgrow.inference.rates.fit import fit_rates
 from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import NAMES
 from cellgrow.models.rates.simulate import simulate_rates
 from cellgrow.models.rates.specify import RateCondition
-from cellgrow.workflows.trials import RANKED_DRAWS
+from cellgrow.workflows.trials import Compared, spaced, trial_record
 
 
 def run_rate_trial(conditions: list[RateCondition], seed: int, number: int) -> dict[str, Any]:
     """The design and the priors stay as the real data set them."""
-    rng, ranks, runs = np.random.default_rng([seed, 0, number + 1]), {}, []
+    rng, runs = np.random.default_rng([seed, 0, number + 1]), []
+    compared: Compared = {}
     for condition in conditions:
         truth = simulate_rates(condition.model, rng)
         model = replace(condition.model, log_size=truth.log_size)
@@ -27,14 +28,9 @@ def run_rate_trial(conditions: list[RateCondition], seed: int, number: int) -> d
         )
         suffix = f"[{condition.name}]" if len(conditions) > 1 else ""
         for name, draws in drawn.items():
-            spaced = draws.ravel()[np.linspace(0, draws.size - 1, RANKED_DRAWS).astype(int)]
-            ranks[name + suffix] = int((spaced < true[name]).sum())
+            compared[name + suffix] = true[name], draws.ravel()[spaced(draws.size)]
         runs.append(fit.runs)
-    return {
-        "ranks": ranks,
-        "converged": ended_well(runs),
-        "runs": [f"{run.events}: {', '.join(run.failed) or 'fine'}" for attempts in runs for run in attempts],
-    }
+    return trial_record(compared, runs)
 
 
 def _quantities(model: RateModel, logs: np.ndarray, coefficients: np.ndarray) -> dict[str, np.ndarray]:

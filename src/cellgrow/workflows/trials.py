@@ -10,6 +10,7 @@ from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort, ended_well
 from cellgrow.inference.egg import fit_eggs
 from cellgrow.inference.growth.fit import fit_condition
+from cellgrow.inference.runs import Run
 from cellgrow.models.egg import EggModel
 from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.noise import row_log_likelihood
@@ -64,7 +65,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
         values, size = simulate_eggs(trial.true.model, rng)
         model = replace(study, size=size)
         eggs = fit_eggs(model, effort, rng, label, job.plain)
-        draws = {name: x.reshape(-1, x.shape[-1])[_spaced(x[..., 0].size)] for name, x in eggs.draws.items()}
+        draws = {name: x.reshape(-1, x.shape[-1])[spaced(x[..., 0].size)] for name, x in eggs.draws.items()}
         compared = {
             f"{name}[{group}]": (values[name][i], draws[name][:, i])
             for name in draws
@@ -75,6 +76,11 @@ def run_trial(trial: Trial) -> dict[str, Any]:
             model.log_likelihood(**draws).sum(1),
         )
         runs.append(eggs.runs)
+    return trial_record(compared, runs)
+
+
+def trial_record(compared: Compared, runs: list[list[Run]]) -> dict[str, Any]:
+    """What a calibration file keeps of one trial, given each of its fits' runs."""
     return {
         "ranks": {name: int((x < true).sum()) for name, (true, x) in compared.items()},
         "converged": ended_well(runs),
@@ -82,7 +88,7 @@ def run_trial(trial: Trial) -> dict[str, Any]:
     }
 
 
-def _spaced(n_draws: int) -> np.ndarray:
+def spaced(n_draws: int) -> np.ndarray:
     """Draws far enough apart to be independent."""
     return np.linspace(0, n_draws - 1, RANKED_DRAWS).astype(int)
 

@@ -26,6 +26,7 @@ _BOUNDS = {
     "level_error": (MAX_LEVEL_ERROR, "level"),
     "unmoved": (MAX_UNMOVED, "unmoved"),
 }
+APPROXIMATIONS = tuple(name for _, name in _BOUNDS.values())
 
 
 @dataclass(frozen=True)

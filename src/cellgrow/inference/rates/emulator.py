@@ -14,10 +14,9 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from cellgrow.models.rates.model import RateModel
-from cellgrow.models.rates.parameters import NAMES, Hyperparameters
+from cellgrow.models.rates.parameters import IS_UPPER, Hyperparameters
 
 _AT_ONCE = 500  # points, so that the work stays in the processor's cache
-_UPPER = [NAMES.index(name) for name in ("lineage_sd", "profile_sd", "trend_sd")]
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def random_probes(model: RateModel, rng: np.random.Generator, count: int = 80) -
             (rng.random(count) < 0.1) * most * model.rate_scale**2 * log_uniform(1e-4, 1),
         ]
     )
-    weights[4:7] *= model.active[_UPPER, None]
+    weights[4:7] *= model.active[IS_UPPER, None]
     counts = [len(model.time), model.n_cycles, model.n_lineages, model.profile.count, model.trend.count]
     contrasts = np.where(weights[-1] > 0, 1, np.maximum(counts, 1)[kind])
     inherits = bool((model.mother >= 0).any())

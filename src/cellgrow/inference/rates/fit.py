@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cellgrow.engine.progress import progress
-from cellgrow.inference.effort import ENOUGH_DRAWS, MOST_RUNS, Effort
+from cellgrow.inference.effort import ENOUGH_DRAWS, MOST_RUNS, Effort, is_curable
 from cellgrow.inference.rates.checks import MAX_ERROR, assess_rates
 from cellgrow.inference.rates.marginal import Marginal, UpperLevels
 from cellgrow.inference.rates.mixture import metropolis_chain, patched
@@ -75,11 +75,8 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
         failed = {check.shortfall for check in checks if not check.passed}
         if not error <= MAX_ERROR:
             failed.add("surrogate")
-        worth_retrying = (
-            failed - {"chains", "rhat"} if "chains" in failed else failed
-        )  # it cannot add a chain
         runs.append(replace(effort, thin=thin).record(failed, events="integrated", surrogate_error=error))
-        if not worth_retrying or len(runs) == MOST_RUNS:
+        if not is_curable(failed) or len(runs) == MOST_RUNS:
             frames, cycles = anchors.smoother.rates()
             return RateFit(logs, coefficients, np.array(frames), np.array(cycles), {}, runs)
         search.add(anchors.logs, exact)

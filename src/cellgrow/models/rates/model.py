@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from cellgrow.lineages.lineages import depths
 from cellgrow.models.rates.curves import Knots
 from cellgrow.models.rates.parameters import NAMES, Hyperparameters, Hyperpriors
 
@@ -94,11 +95,8 @@ class RateModel:
 
     @cached_property
     def generation(self) -> np.ndarray:
-        """How many ancestors each cycle has, by pointer jumping."""
-        ancestor, count = self.mother.copy(), (self.mother >= 0).astype(int)
-        while (known := ancestor >= 0).any():
-            count[known], ancestor[known] = count[known] + count[ancestor[known]], ancestor[ancestor[known]]
-        return count
+        """How many ancestors each cycle has."""
+        return depths(self.mother)
 
     @cached_property
     def frame_weights(self) -> np.ndarray:

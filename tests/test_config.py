@@ -75,3 +75,10 @@ def test_a_dict_may_hold_paths_and_tuples():
 def test_nearest_names_suggests_only_what_is_near():
     assert nearest_names("Linaer", ["linear", "flexible"]).startswith("Did you mean 'linear'?")
     assert nearest_names("zzz", ["linear", "flexible"]) == "Valid names: 'linear', 'flexible'."
+
+
+def test_a_misplaced_key_is_told_once_however_many_blocks_there_are():
+    blocks = [{"path": "a.csv"}, {"path": "b.csv"}]
+    with pytest.raises(InputError) as refused:
+        load_config({"model": "growth", "data": blocks, "growth": {"size": "s"}})
+    assert str(refused.value) == "config: unknown key [growth] size. It belongs under [data]."

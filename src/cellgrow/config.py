@@ -21,16 +21,11 @@ _COLUMN = "a column's name in quotes, or its number from 1"
 _COLUMNS = f"{_COLUMN}, or a list of them"
 _FILES = "a file name or pattern in quotes, or a list of them"
 _WAYS_OF_CUTTING = ("event", "division", "track", "edges", "predecessor")
-_GROWTH_ONLY: tuple[str, ...] = (
-    "time",
-    "time_scale",
-    "time_unit",
-    "cell",
-    "condition",
-    "parent",
-    "covariates",
-)
-_GROWTH_ONLY += ("format", "time_format", "condition_name", "id", "ends_in_division", *_WAYS_OF_CUTTING)
+_GROWTH_ONLY: tuple[str, ...] = ("time", "time_scale", "time_unit", "cell", "condition", "parent")
+_GROWTH_ONLY += ("covariates", "format", "time_format", "condition_name", "id", "ends_in_division")
+_GROWTH_ONLY += _WAYS_OF_CUTTING
+_TO_FILL_IN = "is still to be filled in. The comments above it list the candidates."
+_NAMES_LISTED = 40
 _IGNORED_BY = {
     "growth": [("data", "group"), ("data", "group_name")],
     "egg_area": [("", "growth"), *(("data", key) for key in _GROWTH_ONLY)],
@@ -105,7 +100,9 @@ class GrowthConfig(Section):
     @property
     def fits_rates(self) -> bool:
         """Whether the rate model is fitted too: unless told, only beside the default model."""
-        return self.population and self.noise == "correlated" if self.rates is None else self.rates
+        if self.rates is not None:
+            return self.rates
+        return self.population and self.noise == "correlated"
 
 
 class QualityConfig(Section):
@@ -125,6 +122,23 @@ class SamplerConfig(Section):
 
 
 class Config(Section):
+    """A checked config, as `load_config` returns it. It cannot be changed.
+
+    Attributes
+    ----------
+    model : {"growth", "egg_area"}
+    title, description : str
+        For the report.
+    data : DataConfig or list of DataConfig
+        The [data] section, or the [[data]] blocks. `blocks` gives either as a list.
+    growth, quality, contrasts, sampler
+        The sections of these names, with their defaults filled in.
+    priors : dict
+        The [priors] section, as written.
+    source : Path or None
+        The file that it was read from.
+    """
+
     model: Literal["growth", "egg_area"]
     title: str = ""
     description: str = ""
@@ -188,30 +202,47 @@ def nearest_names(name: object, valid: Iterable[str]) -> str:
     typed = str(name).casefold()
     close = get_close_matches(typed, folded, n=3) or [key for key in folded if typed and typed in key][:3]
     guess = f"Did you mean {' or '.join(repr(folded[key]) for key in close)}? " if close else ""
-    more = f" and {len(names) - 40} more" if len(names) > 40 else ""
-    return f"{guess}Valid names: {', '.join(map(repr, names[:40]))}{more}."
+    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return f"{guess}Valid names: {', '.join(map(repr, names[:_NAMES_LISTED]))}{more}."
 
 
 def load_config(config: ConfigLike) -> Config:
-    """A checked config, from a TOML file or from a dict of the same shape."""
+    """Read a config and check its keys. The data are not opened.
+
+    Parameters
+    ----------
+    config : path, dict or Config
+        A TOML file, or a dict of the same shape. A Config is returned as it is.
+
+    Returns
+    -------
+    Config
+
+    Raises
+    ------
+    CellgrowError
+        With a line for each key that is unknown, missing or wrong.
+
+    Examples
+    --------
+    >>> cellgrow.load_config("cellgrow.toml").growth.laws
+    """
     if isinstance(config, Config):
         return config
     source = None if isinstance(config, Mapping) else Path(config)
     raw = _plain(config) if source is None else _read_toml(source)
-    problems = [_unknown_key("", "source")] if "source" in raw else []
+    problems = [_unknown_key("", "source", "[data]")] if "source" in raw else []
     # Each block is checked as if it were the only one, so that its faults are told in the same words.
     several = isinstance(raw.get("data"), list) and len(raw["data"]) > 0
+    singles = [raw | {"data": block} for block in raw["data"]] if several else [raw]
     checked = []
-    for number, single in enumerate(
-        [raw | {"data": block} for block in raw["data"]] if several else [raw], 1
-    ):
+    for number, single in enumerate(singles, 1):
+        block = f"[[data]] {number}:" if several else "[data]"
         try:
             checked.append(Config.model_validate(single | {"source": source}))
-            found = _conflicts(checked[-1], single)
+            problems += _conflicts(checked[-1], single, block)
         except ValidationError as invalid:
-            found = [_explain(error, single) for error in invalid.errors()]
-        found = list(filter(None, found))
-        problems += [text.replace("[data]", f"[[data]] {number}:", 1) if several else text for text in found]
+            problems += filter(None, (_explain(error, single, block) for error in invalid.errors()))
     if problems:
         raise InputError(f"{source or 'config'}: " + "\n".join(dict.fromkeys(problems)))
     return checked[0].model_copy(update={"data": [one.data for one in checked]}) if several else checked[0]
@@ -242,18 +273,23 @@ def _read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _place(section: str, key: object) -> str:
-    return f"[{section}] {key}" if section else f"[{key}]" if key in _SECTIONS else str(key)
+def _place(section: str, key: object, block: str) -> str:
+    """How messages name a key. `block` is how they name the [data] section, or the block, being checked."""
+    if section == "data":
+        return f"{block} {key}"
+    if section:
+        return f"[{section}] {key}"
+    return f"[{key}]" if key in _SECTIONS else str(key)
 
 
-def _unknown_key(section: str, key: object) -> str:
+def _unknown_key(section: str, key: object, block: str) -> str:
     keys = {name: [k for k in kind.model_fields if k != "source"] for name, kind in _SECTIONS.items()}
     homes = [f"under [{name}]" if name else "above the first section" for name in keys if key in keys[name]]
     remedy = f"It belongs {homes[0]}." if homes else nearest_names(key, keys[section])
-    return f"unknown key {_place(section, key)}. {remedy}"
+    return f"unknown key {_place(section, key, block)}. {remedy}"
 
 
-def _explain(error: Any, raw: dict[str, Any]) -> str:
+def _explain(error: Any, raw: dict[str, Any], block: str) -> str:
     where = error["loc"]
     if where[0] == "data" and len(where) > 1:  # pydantic says next which of the two forms it tried
         if where[1] != "DataConfig":
@@ -261,8 +297,8 @@ def _explain(error: Any, raw: dict[str, Any]) -> str:
         where = ("data", *where[2:])
     section, key = where[:2] if where[0] in _SECTIONS and len(where) > 1 else ("", where[0])
     if key not in _SECTIONS[section].model_fields:
-        return _unknown_key(section, key)
-    place, expected = _place(section, key), _SECTIONS[section].model_fields[key].description
+        return _unknown_key(section, key, block)
+    place, expected = _place(section, key, block), _SECTIONS[section].model_fields[key].description
     if error["type"] == "missing":
         expected = expected or (
             '"growth" or "egg_area"' if key == "model" else "the table's path and columns"
@@ -274,35 +310,35 @@ def _explain(error: Any, raw: dict[str, Any]) -> str:
     if key == "priors" and len(where) > 1:
         place, value = f"[priors] {where[1]}", value.get(where[1])
     if value == "?":
-        return f"{place} is still to be filled in. The comments above it list the candidates."
+        return f"{place} {_TO_FILL_IN}"
     expected = expected or error["msg"].removeprefix("Input should be ")
     return f"{place} is {value!r}, but must be {expected}."
 
 
-def _conflicts(config: Config, raw: dict[str, Any]) -> list[str]:
+def _conflicts(config: Config, raw: dict[str, Any], block: str) -> list[str]:
     data, laws = config.blocks[0], config.growth.laws
-    problems = [
-        f"[data] {key} is still to be filled in. The comments above it list the candidates."
-        for key, value in data
-        if value == "?"
-    ]
+    problems = [f"{block} {key} {_TO_FILL_IN}" for key, value in data if value == "?"]
     for section, key in _IGNORED_BY[config.model]:
         if key in (raw.get(section, {}) if section else raw):
             other = {"group": " Use condition.", "condition": " Use group."}.get(key, " Remove it.")
-            problems.append(f"{_place(section, key)} has no meaning for model = {config.model!r}.{other}")
+            problems.append(
+                f"{_place(section, key, block)} has no meaning for model = {config.model!r}.{other}"
+            )
     for key in ("condition", "group", "replicate"):
         if getattr(data, key) is not None and getattr(data, f"{key}_name") is not None:
-            problems.append(f"[data] {key} and {key}_name both say what the {key} is. Keep one.")
+            problems.append(f"{block} {key} and {key}_name both say what the {key} is. Keep one.")
     needed = ["size"] if config.model == "egg_area" else ["size", "time"] if data.is_plain_table else []
-    problems += [f"[data] {key} is missing. Give {_COLUMN}." for key in needed if getattr(data, key) is None]
+    problems += [f"{block} {key} is missing. Give {_COLUMN}." for key in needed if getattr(data, key) is None]
     if config.model == "egg_area":
         return problems
     if data.id is not None and data.predecessor is None:
-        problems.append("[data] id goes with predecessor. Name a column that follows cells as cell or track.")
+        problems.append(
+            f"{block} id goes with predecessor. Name a column that follows cells as cell or track."
+        )
     if len(ways := [key for key in _WAYS_OF_CUTTING if getattr(data, key) is not None]) > 1:
-        problems.append(f"[data] {' and '.join(ways)} are different ways of cutting into events. Keep one.")
+        problems.append(f"{block} {' and '.join(ways)} are different ways of cutting into events. Keep one.")
     if (data.track is None) != (data.parent is None):
-        problems.append("[data] track and parent go together. Without parent ids, name the column as cell.")
+        problems.append(f"{block} track and parent go together. Without parent ids, name the column as cell.")
     if len(set(laws)) < len(laws):
         problems.append(f"[growth] laws names a law twice: {laws}. Name each once.")
     return problems

@@ -33,7 +33,7 @@ def merge_blocks(blocks: list[Tables]) -> Tables:
 
     order = np.lexsort((pd.factorize(events.condition)[0], pd.factorize(events.condition_name)[0]))
     position = np.append(np.argsort(order), -1)
-    events = events.iloc[order].reset_index(drop=True).assign(mother=lambda moved: position[moved.mother])
+    events = events.iloc[order].reset_index(drop=True).assign(mother=lambda table: position[table.mother])
     rows["event"] = position[rows.event]
     by_event = np.argsort(rows.event.to_numpy(), kind="stable")
     others = [{str(name): np.asarray(column) for name, column in columns.items()} for _, _, columns in blocks]

@@ -22,6 +22,8 @@ PER_CYCLE = re.compile(
     r"|(^|[^a-z])(gen(eration)?|cycle|(inter)?div(ision)?|initial|final).?(time|duration|size|len)",
     re.I,
 )
+_MOST_FLAGGED = 0.6  # of the rows; a column that is set more often marks no divisions
+_AFTER_A_FLAGGED_DIVISION = 0.85  # the most that is left of the size
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,8 @@ def _refuse_cycle_table(reading: Reading, lineages: Lineages) -> None:
         if long > 3.5 * short and related < 0.3 and not interleaved(reading, lineages):
             cause = "times are not frames, and each size is unrelated to the one before"
     step = size[within] - size[within - 1]
-    if (
-        PER_CYCLE.search(name := reading.titles["size"])
-        and (step > 0).sum() <= 0.6 * (step != 0).sum() + 0.1 * (step == 0).sum()
-    ):
+    mostly_rises = (step > 0).sum() > 0.6 * (step != 0).sum() + 0.1 * (step == 0).sum()
+    if PER_CYCLE.search(name := reading.titles["size"]) and not mostly_rises:
         cause = f"{name!r} does not rise from row to row"
     if cause:
         raise NotTimeSeries(f"{reading.name}: {cause}, as in a table with one row per cell cycle.")
@@ -174,9 +174,8 @@ def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
     gap = start - end[before]
     # Events that run side by side are different cells of a colony, not one lineage.
     overlaps = np.bincount(cell, has_before & (gap < 0)) > 0.1 * np.bincount(cell)
-    near = np.fmax(3.5 * events.frame.to_numpy(), 0.3 * lineages.cycle())
     aged = events.timed_by_age.to_numpy()
-    follows = has_before & ~overlaps[cell] & (gap >= 0) & (gap <= near) & ~aged
+    follows = has_before & ~overlaps[cell] & (gap >= 0) & (gap <= lineages.longest_gap()) & ~aged
     events["mother"] = np.where(follows, before, -1)
     in_lineage = (np.bincount(cell, follows) > 0)[cell]
     events.loc[in_lineage & ~has_before, "born"] = 0.0
@@ -190,13 +189,13 @@ def _link_consecutive(lineages: Lineages, cells_given: bool) -> None:
 
 
 def _cut_at_flags(lineages: Lineages, reading: Reading, flags: np.ndarray) -> None:
-    if flags.mean() > 0.6:
+    if flags.mean() > _MOST_FLAGGED:
         raise InputError(
             f"{reading.name}: the division flag is set in {flags.mean():.0%} of rows.",
             "It must be set in one frame per cycle. Check that [data] division names the right column.",
         )
     start, size = firsts(lineages.event), lineages.size
-    fell = ~start & (size < 0.85 * np.roll(size, 1))
+    fell = ~start & (size < _AFTER_A_FLAGGED_DIVISION * np.roll(size, 1))
     events = lineages.events
     events["born"], events["divided"] = flags[start].astype(float), 0.0
     if (np.roll(flags, 1) & fell).sum() > (flags & fell).sum():

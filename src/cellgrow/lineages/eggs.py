@@ -15,9 +15,8 @@ from cellgrow.readers.reading import Reading, read_blocks
 
 @dataclass(frozen=True)
 class Eggs:
-    rows: (
-        pd.DataFrame
-    )  # group, group_name, replicate, size, excluded ("" if fitted); sorted by group, then size
+    # group, group_name, replicate, size, excluded ("" if fitted); sorted by group, then size
+    rows: pd.DataFrame
     size_unit: str
     simulated: bool
     sources: dict[str, str]  # file name -> sha256

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+MOST_FRAMES_APART = 3.5  # in frame intervals: between a mother and her daughter, two frames may be lost
+_MOST_CYCLES_APART = 0.3  # the same gap as a share of the typical cycle, which counts where that is longer
 _EVENTS_TO_TELL = 10
 
 
@@ -30,6 +32,11 @@ def depths(parent: np.ndarray) -> np.ndarray:
 def firsts(codes: np.ndarray) -> np.ndarray:
     """Marks the first of each run of equal codes."""
     return np.diff(codes, prepend=-1) != 0
+
+
+def log_or_nan(size: np.ndarray) -> np.ndarray:
+    """Log sizes, with NaN for those that are not positive."""
+    return np.log(np.where(size > 0, size, np.nan))
 
 
 def quantile_by(values: np.ndarray, codes: np.ndarray, groups: int, q: float = 0.5) -> np.ndarray:
@@ -87,6 +94,10 @@ class Lineages:
         first, last, _ = self.span()
         return self.typical(self.time[last] - self.time[first], among, q) * (1 + 1e-6)
 
+    def longest_gap(self) -> np.ndarray:
+        """For each event, how long after its mother's last frame it may begin, and still follow from her."""
+        return np.fmax(MOST_FRAMES_APART * self.events.frame.to_numpy(), _MOST_CYCLES_APART * self.cycle())
+
     def split(self, at: np.ndarray, inferred: bool = False, numbered: bool = False) -> None:
         """Begin a daughter event at each marked row. Pieces are named 1, 2, ... if `numbered`."""
         old_start = firsts(self.event)
@@ -120,9 +131,9 @@ class Lineages:
     def renumber(self, target: np.ndarray) -> None:
         """Move each event's rows to the event numbered `target`, keeping the rows sorted."""
         first, _, count = self.span()
-        moved = np.lexsort((self.time[first], target))
-        count = count[moved]
-        order = np.repeat(first[moved] - (np.cumsum(count) - count), count) + np.arange(len(self.event))
+        by_target = np.lexsort((self.time[first], target))
+        count = count[by_target]
+        order = np.repeat(first[by_target] - (np.cumsum(count) - count), count) + np.arange(len(self.event))
         self.event = target[self.event[order]]
         self.time, self.size, self.reason = self.time[order], self.size[order], self.reason[order]
         self.source = self.source[order]

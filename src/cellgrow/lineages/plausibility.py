@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from cellgrow.lineages.lineages import Lineages, firsts
+from cellgrow.lineages.lineages import Lineages, firsts, log_or_nan
 from cellgrow.lineages.reasons import Reason
 from cellgrow.readers.reading import Reading
 from cellgrow.readers.refusals import DifferentScales, Implausible
@@ -16,6 +16,10 @@ OVERRULE = "If the table is right as it is, set verify = false under [quality]."
 _ROUGH = 0.15  # about what noise of 10% gives
 _ROWS_SAMPLED = 20_000
 _FASTEST_DOUBLING = 8  # minutes; no known cell is faster
+# The factors by which files must differ before their units are doubted.
+_INTERVALS_IN_A_CONDITION = 2.5
+_INTERVALS_ACROSS_CONDITIONS = 40  # conditions may truly differ severalfold, and be filmed to match
+_SIZES_IN_A_CONDITION = 8
 
 
 def verify(reading: Reading, lineages: Lineages) -> None:
@@ -47,11 +51,8 @@ def roughness(log_size: np.ndarray, track: np.ndarray) -> float:
     """The mean change in step between frames, for rows in order of track and time. Growth has little."""
     bend = np.abs(np.diff(log_size, 2))[(track[2:] == track[:-2]) & (track[2:] >= 0)]
     bend = np.sort(bend[np.isfinite(bend)])
-    return float(bend[: int(0.8 * len(bend))].mean()) if len(bend) >= 10 else np.nan  # the top is divisions
-
-
-def _log_size(lineages: Lineages) -> np.ndarray:
-    return np.log(np.where(lineages.size > 0, lineages.size, np.nan))
+    between_divisions = bend[: int(0.8 * len(bend))]  # the sharpest bends are divisions
+    return float(between_divisions.mean()) if len(bend) >= 10 else np.nan
 
 
 def _no_size(reading: Reading, lineages: Lineages) -> str:
@@ -81,10 +82,11 @@ def untangles(log_size: np.ndarray, track: np.ndarray, label: np.ndarray) -> boo
 
 
 def interleaved(reading: Reading, lineages: Lineages) -> str:
+    """The cause to give, if one of the user's other columns tells apart cells that are read as one."""
     if "track" in reading.keys or "predecessor" in reading.keys:
         return ""
     rows = slice(_ROWS_SAMPLED)
-    events, log = lineages.events, _log_size(lineages)[rows]
+    events, log = lineages.events, log_or_nan(lineages.size)[rows]
     # Events that were cut at drops in size may be pieces of the tangle.
     track = (events.cell if events.inferred.any() else events.index).to_numpy()[lineages.event[rows]]
     for name, column in reading.columns.iloc[lineages.source[rows]].items():
@@ -95,8 +97,8 @@ def interleaved(reading: Reading, lineages: Lineages) -> str:
 
 
 def _leaping(reading: Reading, lineages: Lineages) -> str:
-    """Size is rough, and no cycles of a plausible length show through that."""
-    events, log = lineages.events, _log_size(lineages)
+    """The cause to give, if size is so rough that it shows no cycles of a plausible length."""
+    events, log = lineages.events, log_or_nan(lineages.size)
     first, last, count = lineages.span()
     at_drops = events.inferred.to_numpy()
     rough = roughness(log, lineages.event)
@@ -126,8 +128,7 @@ def _scattered_families(reading: Reading, lineages: Lineages) -> str:
         return ""
     first, last, _ = lineages.span()
     gap = lineages.time[first] - lineages.time[last[mother]]
-    slack = np.fmax(3.5 * events.frame.to_numpy(), 0.3 * lineages.cycle())
-    apart = np.mean(~(np.abs(gap) <= slack)[linked])
+    apart = np.mean(~(np.abs(gap) <= lineages.longest_gap())[linked])
     return f"{apart:.0%} of daughters do not begin where their mothers end" if apart > 0.5 else ""
 
 
@@ -142,7 +143,7 @@ def _mostly_lost(reading: Reading, lineages: Lineages) -> str:
 def _growth(lineages: Lineages, by: np.ndarray) -> pd.DataFrame:
     """For each group of events: its rows, frame interval, growth rate and typical size."""
     first, last, count = lineages.span(kept=True)
-    log, time = _log_size(lineages), lineages.time
+    log, time = log_or_nan(lineages.size), lineages.time
     events = pd.DataFrame(
         {"rows": count, "steps": count - 1, "gain": log[last] - log[first], "span": time[last] - time[first]}
     ).assign(size=lineages.size[first], by=by)
@@ -176,15 +177,15 @@ def verify_scales(blocks: list[tuple[Reading, Lineages, pd.DataFrame]]) -> None:
     files = pd.concat(found, ignore_index=True).query("rows >= 10")
     if files["file"].nunique() < 2:
         return
-    # Conditions may truly differ severalfold, and be filmed at intervals to match.
-    for among, least in [*((group, 2.5) for _, group in files.groupby("condition")), (files, 40)]:
+    within = [(group, _INTERVALS_IN_A_CONDITION) for _, group in files.groupby("condition")]
+    for among, least in [*within, (files, _INTERVALS_ACROSS_CONDITIONS)]:
         first = among.iloc[0]
         apart = np.log(among["interval"] / first["interval"])
         per_frame = np.log(np.maximum(among["rate"] / (first["rate"] or np.nan), 1e-30)) + apart
         odd = (apart.abs() > np.log(least)) & (per_frame.abs() < apart.abs() / 3)
         key, column, what = "time", "interval", "grow alike from frame to frame, but the frame interval"
         if not odd.any() and among is not files:
-            odd = np.log(among["size"] / first["size"]).abs() > np.log(8)
+            odd = np.log(among["size"] / first["size"]).abs() > np.log(_SIZES_IN_A_CONDITION)
             key, column, what = "size", "size", "are of one condition, but the typical size"
         odd &= among["file"] != first["file"]
         if odd.any() and (key == "time" or 0.02 < np.average(odd, weights=among["rows"]) < 0.98):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cellgrow.lineages.lineages import Lineages
+from cellgrow.lineages.lineages import MOST_FRAMES_APART, Lineages, log_or_nan
 from cellgrow.lineages.reasons import Reason, counted
 from cellgrow.lineages.steps import MAD_TO_SD, NOISE_SDS, SMALLEST_DROP, Steps, without_spikes
 
@@ -11,6 +11,13 @@ from cellgrow.lineages.steps import MAD_TO_SD, NOISE_SDS, SMALLEST_DROP, Steps, 
 _LEAST_FOLD = 1.5
 _DOUBTFUL_FOLD = 1.75
 _WIDEST_CYCLE_SPREAD = 0.35
+# In log size: how far an event's end must lie from the typical birth or division, to be taken for neither.
+_LEAST_MISMATCH = 0.2
+_LEAST_GROUP_MISMATCH = 0.15
+_LEAST_GAIN = 0.1  # in log size, of an event that is taken to end in a division
+# A filament, debris or a clump differs from the typical size by its factor, and by _ODD_SDS robust sds.
+_FILAMENT_FACTOR, _DEBRIS_FACTOR, _CLUMP_FACTOR = 2, 2, 10
+_ODD_SDS = 4
 
 
 def apply_rules(lineages: Lineages, exclude: bool, ends_in_division: bool | None = None) -> list[str]:
@@ -107,15 +114,15 @@ def _deviation(lineages: Lineages, values: np.ndarray, among: np.ndarray) -> tup
 
 def _log_ends(lineages: Lineages) -> tuple[np.ndarray, np.ndarray]:
     first, last, _ = lineages.span(kept=True)
-    size = lineages.size[[first, last]]
-    start, end = np.log(np.where(size > 0, size, np.nan))
+    start, end = log_or_nan(lineages.size[[first, last]])
     return start, end
 
 
 def _exceeds(lineages: Lineages, log_size: np.ndarray, unseen: pd.Series, seen: pd.Series) -> np.ndarray:
+    """Marks the conditions' events where `log_size` is clearly higher among the `unseen` than the `seen`."""
     upper = [lineages.typical(log_size, among.to_numpy(), q=0.75) for among in (unseen, seen)]
     many = lineages.typical(seen.to_numpy(float), unseen | seen, q=0.8) > 0
-    return many & (upper[0] > upper[1] + 0.15)
+    return many & (upper[0] > upper[1] + _LEAST_GROUP_MISMATCH)
 
 
 def _settle_ends(lineages: Lineages) -> None:
@@ -126,7 +133,7 @@ def _settle_ends(lineages: Lineages) -> None:
     start, end, frame = time[first], time[last], events.frame.to_numpy()
     cycle = lineages.cycle(kept)
     # Across a long gap, the division may lie anywhere.
-    blurred = (mother >= 0) & (start - end[mother] > np.fmax(3.5 * frame, 0.05 * cycle))
+    blurred = (mother >= 0) & (start - end[mother] > np.fmax(MOST_FRAMES_APART * frame, 0.05 * cycle))
     events.loc[blurred & (events.born == 1), "born"] = np.nan
     events.loc[events.index.isin(mother[blurred]) & (events.divided == 1), "divided"] = np.nan
 
@@ -136,8 +143,8 @@ def _settle_ends(lineages: Lineages) -> None:
     # The shorter an event, the less odd its size need be to give it away as part of a cycle.
     sds = np.select([end - start < share * cycle for share in (0.5, 0.75)], [2, 3], np.nan)
     stub = end - start < cycle / 3
-    late = stub | (birth_off > np.maximum(sds * birth_sd, 0.2))
-    early = stub | (final_off < -np.maximum(sds * final_sd, 0.2)) | (final - birth < 0.1)
+    late = stub | (birth_off > np.maximum(sds * birth_sd, _LEAST_MISMATCH))
+    early = stub | (final_off < -np.maximum(sds * final_sd, _LEAST_MISMATCH)) | (final - birth < _LEAST_GAIN)
     film = [events.condition, events.film]
     opens = start <= events.assign(t=start).groupby(film).t.transform("min").to_numpy() + frame / 2
     closes = end >= events.assign(t=end).groupby(film).t.transform("max").to_numpy() - frame / 2
@@ -156,16 +163,13 @@ def _settle_ends(lineages: Lineages) -> None:
         kept & (events.divided == 1) & ~events.index.isin(mother[events.inferred]),
     )
     slack = np.fmin(2.5 * frame, 0.1 * cycle)
-    events["born"] = np.where(events.born.isna(), ~late, events.born == 1) & ~(
-        time[first_kept] - start > slack
-    )
-    events["divided"] = np.where(events.divided.isna(), ~early, events.divided == 1) & ~(
-        end - time[last_kept] > slack
-    )
+    start_lost, end_lost = time[first_kept] - start > slack, end - time[last_kept] > slack
+    events["born"] = np.where(events.born.isna(), ~late, events.born == 1) & ~start_lost
+    events["divided"] = np.where(events.divided.isna(), ~early, events.divided == 1) & ~end_lost
 
 
 def _doubt_last_frames(lineages: Lineages, unseen: np.ndarray, ends_in_division: bool | None) -> list[str]:
-    """Withdraw divisions that nothing shows from traces that stop earlier, as yeast's do at budding."""
+    """Withdraw the assumed divisions of traces that grow too little for whole cycles, as until budding."""
     events = lineages.events
     has_daughter, divided = events.index.isin(events.mother), events.divided.to_numpy()
     if ends_in_division is False:
@@ -197,9 +201,13 @@ def _leave_out_odd_sizes(lineages: Lineages) -> None:
     known = np.bincount(events.condition, whole)[events.condition] >= 10
     # Where most cells hardly grow, those that do are no filaments.
     known &= lineages.typical(final - birth, kept, q=0.6) > np.log(1.3)
+
+    def limit(factor: float, sd: np.ndarray) -> np.ndarray:
+        return np.maximum(np.log(factor), _ODD_SDS * sd)
+
     off, sd = _deviation(lineages, final, whole)
-    _leave_out(lineages, known & (off > np.maximum(np.log(2), 4 * sd)), Reason.FILAMENT)
+    _leave_out(lineages, known & (off > limit(_FILAMENT_FACTOR, sd)), Reason.FILAMENT)
     off, sd = _deviation(lineages, birth, kept)
-    _leave_out(lineages, known & (off + final - birth < -np.maximum(np.log(2), 4 * sd)), Reason.DEBRIS)
+    _leave_out(lineages, known & (off + final - birth < -limit(_DEBRIS_FACTOR, sd)), Reason.DEBRIS)
     # This needs no divisions, so it also holds in a short film.
-    _leave_out(lineages, off > np.maximum(np.log(10), 4 * sd), Reason.CLUMP)
+    _leave_out(lineages, off > limit(_CLUMP_FACTOR, sd), Reason.CLUMP)

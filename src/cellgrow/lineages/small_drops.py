@@ -6,6 +6,8 @@ from cellgrow.lineages.steps import NOISE_SDS, Steps
 
 _FRAMES = 3  # averaged on each side of a step
 _SMALLEST = 0.03  # in log size
+_EXPLAINED = 0.3  # of the growth; where large drops undo this much, small ones are not looked for
+_FEWEST = 3  # in a condition
 
 
 def small_drops(steps: Steps, large: np.ndarray) -> tuple[np.ndarray, float]:
@@ -18,22 +20,25 @@ def small_drops(steps: Steps, large: np.ndarray) -> tuple[np.ndarray, float]:
     condition = steps.lineages.events.condition.to_numpy()[steps.event]
     gained = np.bincount(condition, np.nan_to_num(steps.rate * steps.dt))
     halved = np.bincount(condition, np.where(large[steps.rows], -np.nan_to_num(steps.step), 0))
-    unexplained = (gained > 0) & (halved < 0.3 * gained)
+    unexplained = (gained > 0) & (halved < _EXPLAINED * gained)
     if not unexplained.any():
         return marks, 0.0
 
     drop, error = _drops_in_mean(steps)
     found = (drop > np.maximum(NOISE_SDS * error, _SMALLEST)) & (steps.step < 0)
-    for offset in range(1, _FRAMES):  # the deepest of neighbouring candidates, and none beside a halving
+    for offset in range(1, _FRAMES):  # the deepest of neighbouring candidates
         found &= (drop >= np.roll(drop, offset)) & (drop > np.roll(drop, -offset))
     for number in np.flatnonzero(unexplained):
         rows = np.flatnonzero(found & (condition == number) & ~large[steps.rows])
-        if len(rows) < 3:
+        if len(rows) < _FEWEST:
             continue
         rows = rows[drop[rows] > np.quantile(drop[rows], 0.75) / 2]
         if 0.5 * gained[number] < drop[rows].sum() + halved[number] < 2 * gained[number]:
             marks[steps.rows[rows]] = True
-    return marks, float(-np.expm1(-np.median(drop[marks[steps.rows]]))) if marks.any() else 0.0
+    if not marks.any():
+        return marks, 0.0
+    usual_drop = np.median(drop[marks[steps.rows]])
+    return marks, float(-np.expm1(-usual_drop))
 
 
 def _drops_in_mean(steps: Steps) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from cellgrow.lineages.reasons import Reason
 SMALLEST_SPIKE = 0.1
 SMALLEST_DROP = 0.22
 NOISE_SDS = 5.0
+_SURE_DROP = 0.33  # in log size, about half a halving: where divisions are expected, it is one in any noise
 _FRAMES_FOR_OWN_SCALE = 10
 MAD_TO_SD = 1.4826
 
@@ -42,7 +43,7 @@ class Steps:
         self.step = np.where(self.first, np.nan, np.diff(self.log, prepend=0))
 
     def leave_out(self, spikes: np.ndarray) -> None:
-        """Mark these rows. Each event's rate and noise are medians, and stand."""
+        """Mark these rows as spikes. Each event's rate and noise are medians, so they are not recomputed."""
         if len(spikes):
             self.lineages.reason[spikes] = Reason.SPIKE
             self._take_rows()
@@ -55,7 +56,7 @@ class Steps:
 
     @cached_property
     def growth(self) -> np.ndarray:
-        """Since the previous frame. Cells speed up and slow down, so each limit is widened by this."""
+        """The expected growth since the previous frame. Rates vary, so it is added to each limit."""
         return np.where(self.first, 0, self._fastest[self.event] * self.dt)
 
     @cached_property
@@ -95,14 +96,11 @@ class Steps:
     def spikes(self) -> np.ndarray:
         """Rows far from the median of the five frames around them, which a division leaves unmoved."""
         a, b, c, d = (self._near(self.level, offset) for offset in (-2, -1, 1, 2))
-        low, high = (
-            np.maximum(np.minimum(a, b), np.minimum(c, d)),
-            np.minimum(np.maximum(a, b), np.maximum(c, d)),
-        )
+        low = np.maximum(np.minimum(a, b), np.minimum(c, d))
+        high = np.minimum(np.maximum(a, b), np.maximum(c, d))
         off = np.abs(self.level - _median_of_three(low, high, self.level))
-        limit = np.maximum(SMALLEST_SPIKE, NOISE_SDS * self.noise) + np.maximum(
-            self.growth, np.roll(self.growth, -1)
-        )
+        growth = np.maximum(self.growth, np.roll(self.growth, -1))
+        limit = np.maximum(SMALLEST_SPIKE, NOISE_SDS * self.noise) + growth
         # A spike goes away again; a newborn's fast first step does not.
         return self.rows[(off > limit) & (off > np.minimum(np.abs(d - a), np.abs(c - b)))]
 
@@ -112,22 +110,18 @@ class Steps:
         for ends, inward in ((self.first, 1), (self.last, -1)):
             end = np.flatnonzero(ends & (self.count[self.event] >= 4))
             near, far = end + inward, end + 2 * inward
-            reach = (self.time[end] - self.time[near]) / (self.time[near] - self.time[far])
+            steps_out = (self.time[end] - self.time[near]) / (self.time[near] - self.time[far])
             # No growth, the usual growth, and the last step continued in log size and in size.
-            linear = self.size[near] + reach * (self.size[near] - self.size[far])
+            linear = self.size[near] + steps_out * (self.size[near] - self.size[far])
             expected = [
                 self.log[near],
                 self.log[near] + self.rate[end] * (self.time[end] - self.time[near]),
-                self.log[near] + reach * (self.log[near] - self.log[far]),
+                self.log[near] + steps_out * (self.log[near] - self.log[far]),
                 np.log(np.maximum(linear, 1e-3 * self.size[near])),
             ]
-            off = np.maximum(
-                self.log[end] - np.max(expected, axis=0), np.min(expected, axis=0) - self.log[end]
-            )
-            limit = (
-                np.maximum(SMALLEST_SPIKE, NOISE_SDS * self.noise[near])
-                + self.growth[np.maximum(end, near)] / 2
-            )
+            above, below = self.log[end] - np.max(expected, axis=0), np.min(expected, axis=0) - self.log[end]
+            off, growth = np.maximum(above, below), self.growth[np.maximum(end, near)]
+            limit = np.maximum(SMALLEST_SPIKE, NOISE_SDS * self.noise[near]) + growth / 2
             found.append(self.rows[end[off > limit]])
         return np.concatenate(found)
 
@@ -156,7 +150,7 @@ class Steps:
 
     def drops(self, expected: bool) -> np.ndarray:
         """Marks the first row after each division. If they are `expected`, noise cannot hide a halving."""
-        limit = np.minimum(self._step_limit(), 0.33) if expected else self._step_limit()
+        limit = np.minimum(self._step_limit(), _SURE_DROP) if expected else self._step_limit()
         dropped = (self._lasting_step < -limit) & (self.step < -SMALLEST_DROP / 2)
         dropped &= ~np.roll(dropped, 1)  # a drop spread over two frames is one division
         marks = np.zeros(len(self.lineages.event), bool)

@@ -49,9 +49,8 @@ def specks(size: np.ndarray, track: np.ndarray, film: np.ndarray) -> np.ndarray:
         return np.zeros(len(size), bool)
     # A median weighted by width: neither a swarm of specks nor a few clumps can move it off the cells.
     mean = np.add.reduceat(size, start) / count
-    tracks = pd.DataFrame({"film": film[start], "mean": mean, "weight": count * np.sqrt(mean)}).sort_values(
-        "mean"
-    )
+    tracks = pd.DataFrame({"film": film[start], "mean": mean, "weight": count * np.sqrt(mean)})
+    tracks = tracks.sort_values("mean")
     weight = tracks.groupby("film")["weight"]
     typical = tracks[weight.cumsum() >= weight.transform("sum") / 2].groupby("film")["mean"].first()
     return np.repeat((largest > 0) & (largest < _DEBRIS * typical[film[start]].to_numpy()), count)

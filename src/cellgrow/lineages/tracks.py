@@ -138,7 +138,8 @@ def _event_table(pieces: Cut, bare: bool) -> pd.DataFrame:
     units = pieces.conditions.iloc[events.condition]
     name = events["name"].astype(str)
     alone = (len(pieces.cells) == 1 or (bare and name.is_unique)) & (name != "")
-    label = name.where(alone, cell + name.where(name.str.match(r"$| \("), "/" + name))
+    unnamed = name.str.match(r"$| \(")  # empty, or only a piece's number, as in " (2)"
+    label = name.where(alone, cell + name.where(unnamed, "/" + name))
     return pd.DataFrame(
         {
             "label": distinct(label.tolist()),

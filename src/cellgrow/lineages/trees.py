@@ -26,9 +26,8 @@ def link_tracks(lineages: Lineages, reading: Reading, order: np.ndarray, scopes:
             f"{parents.categories[codes[row]]!r} and {parents.categories[named[lineages.event[row]]]!r}.",
             "If ids start again in each position or movie, name that column as cell.",
         )
-    parent = np.append(parents.categories.to_numpy(object), "")[
-        np.where(named >= 0, named, parents.codes[order[first]])
-    ]
+    parent_code = np.where(named >= 0, named, parents.codes[order[first]])
+    parent = np.append(parents.categories.to_numpy(object), "")[parent_code]
     wanted = [name.removesuffix(a) + b for name, a, b in zip(events["name"], own, parent, strict=True)]
     tracks = pd.MultiIndex.from_arrays([events.cell, events["name"]])
     mother = tracks.get_indexer(pd.MultiIndex.from_arrays([events.cell, wanted]))

@@ -12,7 +12,7 @@ from cellgrow.readers.sheets import SUMMARY, Sheet
 from cellgrow.readers.tables import open_sheets
 from cellgrow.readers.values import is_number
 
-_SMALL_FILE = 200_000
+_SMALL_FILE = 200_000  # bytes
 _FILES_IN_A_RUN = 500
 
 
@@ -52,6 +52,8 @@ def open_books(
 
 
 class _Run:
+    """Consecutive small text files with one header, whose bodies are parsed together."""
+
     def __init__(self, first: Book, content: bytes, stands_alone: Callable[[Sheet], bool]) -> None:
         self.first, self.sheet, self.names = first, first.sheets[0], list(first.names)
         self.stands_alone = stands_alone
@@ -63,7 +65,7 @@ class _Run:
             self.bodies, self.shape = [lines[-1]], self._shape(lines[-1])
 
     def _shape(self, body: bytes) -> tuple | None:
-        """What a file must share with the first to be read in the same way; None if it needs care."""
+        """What a file must share with the first to be read in the same way; None if it must be read alone."""
         if not body.strip() or not body.isascii() or re.search(rb"[#`\0]", body):
             return None
         lines = body.decode().strip("\n").split("\n")

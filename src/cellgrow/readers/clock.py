@@ -12,6 +12,8 @@ from cellgrow.readers.values import MISSING, Place, to_labels
 type ClockKind = Literal["date", "clock", "two fields"]
 
 DAY = 24 * 60
+_LONGEST_GAP = 3  # frame intervals; a longer gap is a pause in the film
+_SHORTEST_BREAK = 120  # minutes between the times of day at which a film ends and begins
 _YEAR_FIRST = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?")
 _MONTH_NAME = re.compile(r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d:\d\d", re.I)
 _YEAR_LAST = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?:,? +(\d.*))?$")
@@ -38,7 +40,7 @@ def clock_kind(column: pd.Series) -> ClockKind | None:
 
 
 def to_minutes(column: pd.Series, place: Place, seconds_last: bool = False) -> np.ndarray:
-    """Dates count from 1970. Two fields are hours and minutes, or else minutes and `seconds_last`."""
+    """Dates count from 1970. Two fields are h:mm, or m:ss if `seconds_last`."""
     labels = to_labels(column)
     texts = pd.Series(labels.categories, dtype=str)
     minutes = _dates(texts) if clock_kind(column) == "date" else _durations(texts, seconds_last)
@@ -92,9 +94,10 @@ def past_midnight(minutes: np.ndarray, film: np.ndarray, track: np.ndarray) -> n
         if len(times) < 3 or times[-1] >= DAY:
             continue
         gaps = np.diff(times)
-        if times[0] + DAY - times[-1] > 3 * np.median(gaps):
+        pause, across_midnight = _LONGEST_GAP * np.median(gaps), times[0] + DAY - times[-1]
+        if across_midnight > pause:
             continue
-        if gaps.max() > max(120, 3 * np.median(gaps)):  # under a day long: it began after the longest pause
+        if gaps.max() > max(_SHORTEST_BREAK, pause):  # under a day long: it began after the longest pause
             minutes[rows] += DAY * (minutes[rows] <= times[gaps.argmax()])
         else:  # round the clock: only the order of the rows tells the days apart
             step = pd.Series(minutes[rows]).groupby(track[rows]).diff().fillna(0)

@@ -11,7 +11,6 @@ from cellgrow.readers import columns as other
 from cellgrow.readers.clock import clock_kind, to_minutes
 from cellgrow.readers.sheets import Sheet
 from cellgrow.readers.sources import GROUP_KEYS, Source
-from cellgrow.readers.units import unit_in_name
 from cellgrow.readers.values import MISSING, NO_LABEL, to_flags, to_labels, to_numbers
 
 NUMBER_KEYS = ("time", "size")
@@ -20,7 +19,7 @@ VALUE_KEYS = NUMBER_KEYS + FLAG_KEYS
 
 
 class Part:
-    """It keeps no reference to the sheet, which holds a whole file."""
+    """One source's converted columns. It keeps no reference to the sheet, which holds a whole file."""
 
     def __init__(self, source: Source, data: DataConfig, keep_others: bool) -> None:
         sheet, covariates = source.sheet, as_list(data.covariates)
@@ -38,9 +37,7 @@ class Part:
 
         numbers = {key: j for (key, _), j in positions.items() if key in NUMBER_KEYS}
         self.titles = {key: sheet.columns[j] for key, j in numbers.items()}
-        self.units = {
-            key: sheet.units[j] or unit_in_name(sheet.columns[j], key) for key, j in numbers.items()
-        }
+        self.units = {key: sheet.unit(j, key) for key, j in numbers.items()}
         self.clock = clock_kind(frame[numbers["time"]]) if "time" in numbers else None
         self.seconds_last = False
         if self.clock:

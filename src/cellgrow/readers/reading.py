@@ -162,7 +162,7 @@ def read_table(config: Config, data: DataConfig, table: pd.DataFrame | None) -> 
 
 
 def _parts(sources: Iterable[Source], request: Request) -> tuple[list[Part], bool]:
-    """Also whether there was room for all the other columns."""
+    """Each source's part, and whether there was room to keep all the user's other columns."""
     parts: list[Part] = []
     rows, room = 0, other.MAX_VALUES if request.tracked else -1
     for source in sources:
@@ -172,12 +172,13 @@ def _parts(sources: Iterable[Source], request: Request) -> tuple[list[Part], boo
         parts.append(part)
         rows += len(part.line)
         refuse_too_many(rows, sheet.name)
-        if (
-            len({frozenset((key, len(named)) for key, named in one.keys.items()) for one in (part, parts[0])})
-            > 1
-        ):
+        if _column_counts(part) != _column_counts(parts[0]):
             raise InputError(f"{part.name} is not laid out like {parts[0].name}.", OWN_BLOCKS)
     return parts, room >= 0
+
+
+def _column_counts(part: Part) -> dict[str, int]:
+    return {key: len(columns) for key, columns in part.keys.items()}
 
 
 def _other_columns(parts: list[Part], covariates: list[str], whole: bool, notes: list[str]) -> pd.DataFrame:

@@ -10,11 +10,13 @@ import pandas as pd
 
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError, SetupError
+from cellgrow.readers.units import unit_in_name
 from cellgrow.readers.values import name_key, split_unit, to_labels, to_numbers
 from cellgrow.resources import available_memory
 
 MAX_ROWS = 50_000_000
 _BYTES_PER_ROW = 400  # at the peak of reading and cutting
+_FITS_ANYWHERE = 40e6  # bytes; asking how much memory is free costs time for each of thousands of files
 SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median|s\.?d\.?|std|stdev|sem|count", re.I)
 
 
@@ -82,6 +84,10 @@ class Sheet:
             remedy += f" To give all its rows this label, write {key}_name."
         raise InputError(f"{self.name}: no column {column!r} (for {key}).", remedy)
 
+    def unit(self, position: int, key: str) -> str:
+        """The unit of this column of times or sizes (as `key` says): stated, or else ending its name."""
+        return self.units[position] or unit_in_name(self.columns[position], key)
+
     def title(self, position: int) -> str:
         return repr(self.columns[position] or position + 1)
 
@@ -93,9 +99,8 @@ class Sheet:
         whole = self.parse({**dict.fromkeys(also, False), **wanted})
         frame = whole[sorted({*sorted(whole.columns)[:1], *wanted})]
         blank = np.arange(len(frame))
-        for j, _ in sorted(
-            frame.dtypes.items(), key=lambda typed: typed[1].kind == "O"
-        ):  # numbers are quicker
+        numbers_first = sorted(frame.dtypes.items(), key=lambda typed: typed[1].kind == "O")
+        for j, _ in numbers_first:  # which are quicker to test than text
             if not len(blank):
                 break
             cells = frame[j].iloc[blank]
@@ -168,10 +173,10 @@ def refuse_too_many(rows: int, name: str) -> None:
             f"{name}: more than {MAX_ROWS:,} rows, the most that one config may read.",
             remedy,
         )
-    # A small table fits anywhere, and asking costs time for each of thousands of files.
-    if rows * _BYTES_PER_ROW > 40e6 and rows * _BYTES_PER_ROW > (memory := available_memory()):
+    needed = rows * _BYTES_PER_ROW
+    if needed > _FITS_ANYWHERE and needed > (memory := available_memory()):
         raise SetupError(
-            f"{name}: {rows:,} rows need about {rows * _BYTES_PER_ROW / 1e9:.1f} GB of memory, "
+            f"{name}: {rows:,} rows need about {needed / 1e9:.1f} GB of memory, "
             f"and this job may use {memory / 1e9:.1f} GB.",
             remedy,
         )

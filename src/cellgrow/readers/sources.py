@@ -17,6 +17,7 @@ from cellgrow.readers.sheets import Sheet
 from cellgrow.readers.tables import frame_sheet
 
 GROUP_KEYS = ("condition", "group", "replicate")  # where "none" and "NA" are names: no drug, nutrient agar
+_MOST_COLUMNS_OF_ONE_CELL = 6
 _COLUMN_KEYS = (
     "time",
     "size",
@@ -106,12 +107,9 @@ def _source(sheet: Sheet, origins: list[Origin], skipped: list[int], request: Re
                     f"{sheet.name}: not in a format that is recognised, and [data] {key} is missing.",
                     "Name the time and size columns. `cellgrow init` proposes them.",
                 )
-        one_cell = len(sheet.columns) > 6 and not request.data.is_plain_table
-        if (
-            request.tracked
-            and request.data.format is None
-            and (unused := recognise(sheet, wide_too=one_cell))
-        ):
+        may_be_wide = len(sheet.columns) > _MOST_COLUMNS_OF_ONE_CELL and not request.data.is_plain_table
+        format_unstated = request.tracked and request.data.format is None
+        if format_unstated and (unused := recognise(sheet, wide_too=may_be_wide)):
             request.notes.append(
                 f"This looks like the format {unused.name!r} ({unused.title}), but only the config's "
                 "columns are read. `cellgrow init` writes a config that reads it as that format."

@@ -20,7 +20,7 @@ from cellgrow.readers.layout import (
     split_line,
 )
 from cellgrow.readers.sheets import Sheet, refuse_too_many
-from cellgrow.readers.values import decimal_mark, is_number, split_unit
+from cellgrow.readers.values import ASK_DECIMAL, decimal_mark, is_number, split_unit
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
 
@@ -98,14 +98,13 @@ def _workbook_sheet(cells: list, name: str, tab: str, wanted: Sequence[str], dec
         found.names,
         found.units,
         parse,
-        tab,
-        "row",
-        decimal,
-        found.simulated,
-        notes,
-        len(cells),
-        grid[: found.start],
-        found.margin,
+        tab=tab,
+        decimal=decimal,
+        simulated=found.simulated,
+        notes=notes,
+        rows=len(cells),
+        above=grid[: found.start],
+        margin=found.margin,
     )
 
 
@@ -167,15 +166,14 @@ def _text_sheet(content: bytes, name: str, wanted: Sequence[str], decimal: str |
         names,
         units,
         parse,
-        "",
-        "line",
-        decimal,
-        found.simulated,
-        notes,
-        length,
-        grid[: found.start],
-        found.margin,
-        separator,
+        row_word="line",
+        decimal=decimal,
+        simulated=found.simulated,
+        notes=notes,
+        rows=length,
+        above=grid[: found.start],
+        margin=found.margin,
+        separator=separator,
     )
 
 
@@ -186,6 +184,7 @@ def _parse(
     used = sorted({0, width, *columns})
     header = separator.join(map(str, range(width + 1)))
     missing = ["", "NA", "NaN", "nan"]
+    missing_by_column = {str(j): [""] if columns.get(j) else missing for j in used}  # "NA" may be a label
     return pd.read_csv(
         io.BytesIO((header + body).encode()),
         sep=r"\s+" if separator == SPACES else separator,
@@ -194,9 +193,7 @@ def _parse(
         dtype={str(j): "category" for j in used if columns.get(j)} or None,
         decimal="," if decimal == "," else ".",
         keep_default_na=False,
-        na_values={str(j): [""] if columns.get(j) else missing for j in used}
-        if any(columns.values())
-        else missing,
+        na_values=missing_by_column if any(columns.values()) else missing,
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,
@@ -204,15 +201,18 @@ def _parse(
 
 
 def _file_decimal(rows: Grid, separator: str) -> str | None:
-    """The decimal mark of a whole file; None leaves it to each column, and "?" is for the user to say."""
+    """The decimal mark of a whole file; None leaves it to each column, and ASK_DECIMAL to the user."""
     numbers = [cell for row in rows for cell in row[:200] if is_number(cell)]
     commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
     if decimal_mark(points) == ".":
         return None if decimal_mark(commas) == "," else "."
     if separator == ";":  # spreadsheets choose it where the comma is the decimal mark
-        return "," if commas else "?" if points else None
+        if commas:
+            return ","
+        return ASK_DECIMAL if points else None
     return decimal_mark(commas) if not points else None
 
 
 def _skipped(name: str, rows: int, what: str) -> list[str]:
-    return [f"{Path(name).name}: skipped {rows} row{'s' * int(rows > 1)} {what}."] if rows else []
+    noun = "row" if rows == 1 else "rows"
+    return [f"{Path(name).name}: skipped {rows} {noun} {what}."] if rows else []

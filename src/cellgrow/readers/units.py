@@ -72,6 +72,9 @@ def unit_in_name(name: str, key: str) -> str:
     for spellings, shown in _IN_NAMES.items():
         is_time = shown in ("s", "min", "h")
         if is_time == (key == "time") and re.search(rf"(^| )({spellings})$", words(name)):
-            is_area = shown == "µm" and "area" in words(name)
-            return "µm²" if is_area else "µm³" if shown == "µm" and "vol" in words(name) else shown
+            if shown == "µm" and "area" in words(name):
+                return "µm²"
+            if shown == "µm" and "vol" in words(name):
+                return "µm³"
+            return shown
     return ""

@@ -17,12 +17,12 @@ MISSING |= {"?", "inf", "-inf", "+inf", "infinity", "-infinity", "∞"}
 MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 FLAGS = dict.fromkeys(["1", "true", "t", "yes", "y", "x"], True)
 FLAGS |= dict.fromkeys(["0", "false", "f", "no", "n", *MISSING], False)
+ASK_DECIMAL = "?"  # as a file's decimal mark: its points may separate thousands, so the user must say
 
 _NUMBER = re.compile(r"[-+−]?(\d+|\d{1,3}([.,' \xa0\u202f]\d{3})+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?")
 _GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in ".,"}
 _WHOLE = re.compile(r"-?\d+(?!,000$)[.,]0*|-?\d([.,]\d+)?[eE]\+\d\d?")
 _BRACKETS = re.compile(r"[(\[（]([^()\[\]（）]*)[)\]）]\s*$")
-
 
 _AMBIGUOUS = "could be a decimal mark or a thousands separator"
 _SAY_WHICH = 'Say which mark is the decimal one, with decimal = "," or decimal = "." under [data].'
@@ -70,7 +70,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
 
 
 def _may_be_thousands(column: pd.Series, decimal: str | None) -> bool:
-    return decimal == "?" and bool((column % 1 > 0).any())
+    return decimal == ASK_DECIMAL and bool((column % 1 > 0).any())
 
 
 def to_numbers(column: pd.Series, decimal: str | None, place: Place) -> np.ndarray:
@@ -81,7 +81,7 @@ def to_numbers(column: pd.Series, decimal: str | None, place: Place) -> np.ndarr
     if column.dtype.kind == "f":
         row = int((column % 1 > 0).argmax())
         raise InputError(f"{place(row)}: the point in {column.iloc[row]:.3f} {_AMBIGUOUS}.", _SAY_WHICH)
-    decimal = None if decimal == "?" else decimal
+    decimal = None if decimal == ASK_DECIMAL else decimal
     codes, distinct = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
     typed = np.array([isinstance(value, float) for value in distinct], dtype=bool)
     numbers = np.full(len(distinct), np.nan)

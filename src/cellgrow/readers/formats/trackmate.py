@@ -74,9 +74,8 @@ def spots_table(sheet: Sheet, keys: Keys, request: Request) -> Tracked:
     times = sheet.present("POSITION_T", "FRAME")
     if len(times) == 2 and sheet.units[sheet.matches("POSITION_T")[0]] in ("", "sec"):
         both = sheet.take(times)
-        if (
-            both[times[0]] == both[times[1]]
-        ).all():  # ImageJ's default for an image that lost its calibration
+        # One second a frame is ImageJ's default for an image that lost its calibration.
+        if (both[times[0]] == both[times[1]]).all():
             sheet = sheet.with_units({"POSITION_T": FRAME})
     for axis in sheet.present(*_SEMI_AXES):
         if data.size is not None and sheet.matches(data.size) == sheet.matches(axis):

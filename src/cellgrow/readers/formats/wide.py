@@ -18,6 +18,7 @@ from cellgrow.readers.values import is_number, label_text, split_unit, to_number
 
 TITLE = "title"  # the column that holds what is written above several cells
 _COLUMNS_SAMPLED = 240  # to recognise the layout
+_ALIKE_WITHIN = 4  # the factor by which a cell's median size may differ from the typical cell's
 _SIZE_WORD = re.compile(r"length|area|volume|size|mass|(?<![a-z])(len|vol)(?![a-z])", re.I)
 _STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|sem|n|count)\b", re.I)
 
@@ -47,10 +48,9 @@ def recognises(sheet: Sheet) -> bool:
     size = _sizes(traces)[0]
     columns = [measured[size] for _, _, measured in traces if size in measured]
     medians = np.array([np.median(column.values[np.isfinite(column.values)]) for column in columns])
-    if (
-        len(columns) < 2
-        or np.mean((medians > np.median(medians) / 4) & (medians < np.median(medians) * 4)) < 0.9
-    ):
+    typical = np.median(medians)
+    alike = (medians > typical / _ALIKE_WITHIN) & (medians < typical * _ALIKE_WITHIN)
+    if len(columns) < 2 or alike.mean() < 0.9:
         return False
     if len({time.number for _, time, _ in traces}) > 1:
         return True
@@ -115,11 +115,9 @@ def read(sheet: Sheet, request: Request) -> Tracked:
         for j, name in enumerate(sheet.columns)
         if j not in used and (name or not any(sheet.columns))
     ]
-    notes = (
-        [f"{sheet.name}: these columns are no cell's sizes, and were not read: {unused[:10]}."]
-        if unused
-        else []
-    )
+    notes = []
+    if unused:
+        notes.append(f"{sheet.name}: these columns are no cell's sizes, and were not read: {unused[:10]}.")
     table = replace(table, tab=sheet.tab, row_word="value", simulated=sheet.simulated, notes=notes)
     return Tracked(table, {"time": ["time"], "cell": ["cell"]}, sizes)
 
@@ -147,17 +145,19 @@ def _traces(sheet: Sheet, time_column: str | int | None, most: int | None = None
     groups = [group for group in groups if group[1]]
     several = len(groups) > 1
     traces = [trace for time, group in groups for trace in _group_traces(time, group, several)]
-    shared = Counter(name for name, _, _ in traces)
-    return [
-        (
-            name
-            if name and shared[name] == 1
-            else f"{name} column {min(c.number for c in measured.values()) + 1}".strip(),
-            time,
-            measured,
-        )
-        for name, time, measured in traces
-    ]
+    return _named_apart(traces)
+
+
+def _named_apart(traces: list[_Trace]) -> list[_Trace]:
+    """A trace whose name is empty or shared also gets the number of its first column."""
+    uses = Counter(name for name, _, _ in traces)
+    renamed = []
+    for name, time, measured in traces:
+        if not name or uses[name] > 1:
+            first = min(column.number for column in measured.values())
+            name = f"{name} column {first + 1}".strip()
+        renamed.append((name, time, measured))
+    return renamed
 
 
 def _group_traces(time: _Column, group: list[_Column], several: bool) -> list[_Trace]:

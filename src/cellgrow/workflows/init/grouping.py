@@ -94,13 +94,13 @@ def add_from_paths(choices: dict[str, Choice], origins: list[Origin], key: str, 
         why = "Each of these is taken as a condition; remove this to pool them."
         if not conditions:
             why = f"To compare, name a column, or {{folder}}, as {key}."
-        choices[key] = Choice(_one_or_list(conditions), why, [*spare, *several])
+        choices[key] = Choice(one_or_list(conditions), why, [*spare, *several])
     if "replicate" not in choices and (replicates or several):
         why = f"These look like days or repeats. {_IS_REPLICATE}"
         if not replicates:
             why = "If the files come from different days, name what tells the days apart."
-        choices["replicate"] = Choice(_one_or_list(replicates), why, several)
+        choices["replicate"] = Choice(one_or_list(replicates), why, several)
 
 
-def _one_or_list(placeholders: list[str]) -> str | list[str] | None:
+def one_or_list(placeholders: list[str]) -> str | list[str] | None:
     return placeholders[0] if len(placeholders) == 1 else placeholders or None

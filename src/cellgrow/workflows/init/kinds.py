@@ -20,6 +20,7 @@ from cellgrow.workflows.init.roles import Roles
 
 _ROWS_INSPECTED = 30_000  # no further file is parsed once this many rows are in hand
 _COLUMNS_INSPECTED = 100  # of those whose names say nothing, and as many of the others
+_FILES_INSPECTED = 20  # about; of more than twice as many, whole files are taken, evenly spread
 
 
 @dataclass
@@ -122,8 +123,8 @@ def inspect(tables: list[tuple[Sheet, list[int]]], only: list[Name] | None = Non
         if len(parts) > 1 and sum(map(len, parts)) > _ROWS_INSPECTED:
             break
     table, origin = pd.concat(parts, ignore_index=True), np.concatenate(origins)
-    if files > 40:  # whole files, evenly spread
-        kept = origin % (files // 20) == 0
+    if files > 2 * _FILES_INSPECTED:
+        kept = origin % (files // _FILES_INSPECTED) == 0
         table, origin = table[kept].reset_index(drop=True), pd.factorize(origin[kept])[0]
     return Roles(table, origin, units)
 

@@ -16,9 +16,9 @@ from cellgrow.readers.origins import file_origins, split_day
 from cellgrow.readers.refusals import DifferentScales, Implausible, NotTimeSeries
 from cellgrow.readers.units import conversion
 from cellgrow.readers.values import natural_key
-from cellgrow.workflows.init.grouping import from_paths
+from cellgrow.workflows.init.grouping import from_paths, one_or_list
 from cellgrow.workflows.init.kinds import Kind, sort_files
-from cellgrow.workflows.init.roles import Choice
+from cellgrow.workflows.init.roles import UNSET, Choice
 from cellgrow.workflows.init.sections import Section, propose_section
 from cellgrow.workflows.init.toml_text import comment, relative, render
 
@@ -133,15 +133,13 @@ def _label_blocks(sections: list[Section]) -> None:
     names = short_labels([Path(section.files[0]).absolute() for section in sections], stems=True)
     for section, name in zip(sections, names, strict=True):
         for role, found in ((key, conditions), ("replicate", replicates)):
-            current = section.choices.get(role, Choice(None, ""))
+            current = section.choices.get(role, UNSET)
             if found and (current.value is None or "{" in str(current.value)):
                 found = [placeholder.replace("{folder}", "{folder1}") for placeholder in found]
-                section.choices[role] = Choice(
-                    found[0] if len(found) == 1 else found, "From the files' paths."
-                )
-        if section.choices.get(key, Choice(None, "")).value is None and not replicates:
+                section.choices[role] = Choice(one_or_list(found), "From the files' paths.")
+        if section.choices.get(key, UNSET).value is None and not replicates:
             section.choices.pop(key, None)
-            if section.choices.get("replicate", Choice(None, "")).value == "{day}":
+            if section.choices.get("replicate", UNSET).value == "{day}":
                 name = re.sub(r" +(?=\))", "", split_day(name)[1])
             section.choices[f"{key}_name"] = Choice(name, "Blocks that are given the same name are pooled.")
 
@@ -198,7 +196,7 @@ def _withdraw(sections: list[Section], error: Implausible) -> None:
             except InputError:
                 continue
         key = "size" if "format" in section.choices and error.key != "time_format" else error.key
-        tried = section.choices.get(key, Choice(None, ""))
+        tried = section.choices.get(key, UNSET)
         others = [value for value in (tried.value, *tried.others) if value is not None]
         section.choices[key] = Choice("?", f"{error.problem} {error.remedy}", others)
 

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from cellgrow.lineages.cutting import PER_CYCLE
+from cellgrow.lineages.lineages import log_or_nan
 from cellgrow.lineages.plausibility import LOGARITHM
 from cellgrow.readers.values import FLAGS, words
 from cellgrow.workflows.init.names import Name, named
 
-HALVED = np.log(0.8)
+DIVISION_STEP = np.log(0.8)  # in log size; a step below this is taken for a division
 # Columns that are added to a table whose rows name their predecessors.
 STRETCH, MOTHER_ROW = "\0stretch", "\0mother"
 
@@ -20,6 +21,9 @@ class Choice:
     value: object  # "?" if it could not be settled; None if it is optional and left unset
     why: str
     others: list = field(default_factory=list)
+
+
+UNSET = Choice(None, "")
 
 
 class Roles:
@@ -101,20 +105,11 @@ class Roles:
         files = pd.Series(self.origin).loc[table.index]  # each has its own brightness
         logs = {name: log - log.groupby(files).transform("mean") for name, log in logs.items()}
         steps = {name: log.diff()[carries_on] for name, log in logs.items()}
-        found = [
-            n
-            for n in logs
-            if (steps[n] > 0).sum() > 1.38 * (steps[n] < 0).sum()
-            and (steps[n] > 0).mean() > 0.3
-            and steps[n].abs().median() < 0.7 * logs[n].std()
-        ]
+        found = [name for name in logs if _grows_steadily(logs[name], steps[name])]
         if "predecessor" in self.choices:  # a daughter is well short of her mother
-            found = [
-                n
-                for n in found
-                if (logs[n] - logs[n].reindex(table[MOTHER_ROW]).to_numpy()).median() < HALVED
-            ]
-        found = [name for name in found if (steps[name] < HALVED).any()] or found
+            from_mother = {n: logs[n] - logs[n].reindex(table[MOTHER_ROW]).to_numpy() for n in found}
+            found = [name for name in found if from_mother[name].median() < DIVISION_STEP]
+        found = [name for name in found if (steps[name] < DIVISION_STEP).any()] or found
         totals = [
             total
             for total in found
@@ -140,7 +135,7 @@ class Roles:
         table, carries_on = self.ordered(key)
         size = table[self.choices["size"].value].to_numpy()
         track = np.where(self.is_tracked(key).loc[table.index], np.cumsum(~carries_on), -1)
-        return table, np.log(np.where(size > 0, size, np.nan)), track
+        return table, log_or_nan(size), track
 
     def is_tracked(self, key: list[Name]) -> pd.Series:
         return (self.table[key].notna() & (self.table[key] != -1)).all(axis=1)
@@ -155,6 +150,12 @@ class Roles:
         return [
             name for name in few if self.table[name].dtype.kind != "f" and name not in self.flag_columns()
         ]
+
+
+def _grows_steadily(log: pd.Series, steps: pd.Series) -> bool:
+    """Whether a column's log rises more often than it falls, in steps that are small against its spread."""
+    rises = (steps > 0).sum() > 1.38 * (steps < 0).sum() and (steps > 0).mean() > 0.3
+    return bool(rises and steps.abs().median() < 0.7 * log.std())
 
 
 def has_fractions(column: pd.Series) -> bool:

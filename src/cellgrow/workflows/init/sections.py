@@ -9,13 +9,12 @@ from cellgrow.errors import InputError
 from cellgrow.lineages.cutting import PER_CYCLE
 from cellgrow.readers.formats import WIDE, Format, Request, wide
 from cellgrow.readers.refusals import NotTimeSeries
-from cellgrow.readers.sheets import Sheet
-from cellgrow.readers.units import FRAME, parse_unit, unit_in_name
+from cellgrow.readers.units import FRAME, parse_unit
 from cellgrow.readers.values import words
 from cellgrow.workflows.init import tracks
 from cellgrow.workflows.init.grouping import add_from_paths, from_paths, label_columns
 from cellgrow.workflows.init.kinds import Kind, inspect
-from cellgrow.workflows.init.names import Name, named
+from cellgrow.workflows.init.names import named
 from cellgrow.workflows.init.roles import STRETCH, Choice, Roles
 
 
@@ -74,7 +73,7 @@ def _tracker_section(kind: Kind, found: Format) -> Section:
     elif found is not WIDE or varying != ["size"]:
         choices["size"] = Choice(varying[0], "The customary size.", varying[1:])
     for key, names in (("time", tracked.keys["time"]), ("size", varying)):
-        section.units[key] = _unit(sheet, names[0], key) if names else ""
+        section.units[key] = sheet.unit(sheet.find(names[0], key), key) if names else ""
 
     labels = [n for n in book.sheets[0].columns if named("condition", [n]) or named("replicate", [n])]
     labels = [name for name in labels if "group" not in words(name)]  # trackers group by film
@@ -88,11 +87,6 @@ def _tracker_section(kind: Kind, found: Format) -> Section:
         choices |= roles.choices
     add_from_paths(choices, kind.origins, "condition", [])
     return section
-
-
-def _unit(sheet: Sheet, name: Name, key: str) -> str:
-    position = sheet.find(name, key)
-    return sheet.units[position] or unit_in_name(sheet.columns[position], key)
 
 
 def _plain_section(kind: Kind) -> Section:
@@ -123,7 +117,7 @@ def _plain_section(kind: Kind) -> Section:
     for key in filter(roles.settled, ("time", "size")):
         name = roles.choices[key].value
         assert isinstance(name, str | int)
-        section.units[key] = roles.units.get(name) or _unit(first, name, key)
+        section.units[key] = roles.units.get(name) or first.unit(first.find(name, key), key)
     return section
 
 

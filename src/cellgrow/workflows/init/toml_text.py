@@ -10,18 +10,8 @@ from pathlib import Path
 from cellgrow.workflows.init.roles import Choice
 
 _ORDER = ["path", "format", "sheet", "edges", "time", "time_format", "time_scale", "time_unit"]
-_ORDER += [
-    "size",
-    "size_scale",
-    "size_unit",
-    "group",
-    "group_name",
-    "cell",
-    "event",
-    "division",
-    "track",
-    "parent",
-]
+_ORDER += ["size", "size_scale", "size_unit", "group", "group_name"]
+_ORDER += ["cell", "event", "division", "track", "parent"]
 _ORDER += ["id", "predecessor", "condition", "condition_name", "replicate"]
 
 

@@ -10,7 +10,15 @@ from cellgrow.lineages.plausibility import roughness, untangles
 from cellgrow.readers.values import words
 from cellgrow.workflows.init.grouping import label_columns
 from cellgrow.workflows.init.names import NAMES, Name
-from cellgrow.workflows.init.roles import HALVED, MOTHER_ROW, STRETCH, Choice, Roles, flag, has_fractions
+from cellgrow.workflows.init.roles import (
+    DIVISION_STEP,
+    MOTHER_ROW,
+    STRETCH,
+    Choice,
+    Roles,
+    flag,
+    has_fractions,
+)
 
 
 def lineage_key(roles: Roles) -> list[Name]:
@@ -36,32 +44,36 @@ def lineage_key(roles: Roles) -> list[Name]:
     ]
     own.sort(key=roles.distinct.get)
     cells = own[:1]
-    if not (own or "track" in roles.choices) or roles.repeats([*conditions, *cells, *key], 0):
+
+    def so_far() -> list[Name]:
+        return [*conditions, *cells, *key]
+
+    if not (own or "track" in roles.choices) or roles.repeats(so_far(), 0):
         cells = [*places, *cells]
     for finer in own[1:]:
-        if roles.repeats([*conditions, *cells, *key]) and key:
+        if not roles.repeats(so_far()):
+            break
+        if key:
             cells.append(finer)
-        elif roles.repeats([*conditions, *cells, *key]):
+        else:
             key = [finer]
             roles.claim("event", key, "Each of these is one track within a larger family.")
     why = "Track ids start again with each of these." if "track" in roles.choices else "By its name."
-    if roles.repeats([*conditions, *cells, *key]):
-        unused = [name for name in ids if name in roles.free and name not in cells]
-        fixes = [name for name in unused if not roles.repeats([*conditions, *cells, *key, name])]
+    unused = [name for name in ids if name in roles.free and name not in cells]
+    if roles.repeats(so_far()):
+        fixes = [name for name in unused if not roles.repeats([*so_far(), name])]
         if len(fixes) != 1:
             candidates = [[*cells, name] if cells else name for name in fixes or unused]
             roles.ask("cell", "Times repeat, so some columns must tell the cells apart.", candidates)
-            return [*conditions, *cells, *key]
+            return so_far()
         cells += fixes
         why = f"Times repeat, and only {fixes[0]!r} tells those rows apart."
-    elif extra := _untangling(
-        roles, [*conditions, *cells, *key], [n for n in ids if n in roles.free and n not in cells]
-    ):
+    elif extra := _untangling(roles, so_far(), unused):
         cells += extra
         why = f"Size is smooth only within the labels of {extra[0]!r}."
     if cells:
         roles.claim("cell", cells, why)
-    return [*conditions, *cells, *key]
+    return so_far()
 
 
 def _track(roles: Roles, ids: list[Name], among: list[Name]) -> list[Name]:
@@ -97,7 +109,7 @@ def cutting_by_drops(roles: Roles, key: list[Name]) -> None:
     """Find a flag that is set, or a label that changes, just where size drops."""
     table, carries_on = roles.ordered(key)
     size = table[roles.choices["size"].value]
-    drops = (np.log(size.where(size > 0)).diff() < HALVED).to_numpy() & carries_on
+    drops = (np.log(size.where(size > 0)).diff() < DIVISION_STEP).to_numpy() & carries_on
 
     def agreement(marks: np.ndarray) -> float:
         marks = marks & carries_on

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import cellgrow
-from cellgrow.cli.options import Commands, at_least, out, verb
+from cellgrow.cli.options import Commands, at_least, json_option, out_named_after_input, verb
 from cellgrow.cli.output import show
 from cellgrow.errors import InputError
 from cellgrow.files import replacing
@@ -25,7 +25,7 @@ def declare(commands: Commands) -> None:
     command.set_defaults(verb=simulate)
     option = command.add_argument
     option("config", metavar="CONFIG|RESULT", type=Path, nargs="?", help="without one, cells like E. coli")
-    out(option, "FILE", "results/<name>_simulated.csv")
+    out_named_after_input(option, "results/<name>_simulated.csv")
     option("--law", help="the growth law to simulate")
     option("--seed", metavar="N", type=at_least(0), help="the random seed")
     option(
@@ -38,7 +38,7 @@ def declare(commands: Commands) -> None:
         "replicates (may be repeated)",
     )
     option("--force", action="store_true", help="replace an existing file")
-    option("--json", action="store_true", help="print JSON instead of tables")
+    json_option(option)
 
 
 def plan(args: Namespace) -> int:

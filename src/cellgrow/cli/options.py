@@ -21,13 +21,21 @@ def verb(
     name = takes.removesuffix("...")
     command.add_argument(name.lower(), metavar=name, type=Path, nargs="+" if name != takes else None)
     if table:
-        command.add_argument("--json", action="store_true", help="print JSON instead of tables")
+        json_option(command.add_argument)
     return command.add_argument
 
 
 def out(option: Option, kind: str, default: str) -> None:
-    fixed = None if "<" in default else default
-    option("--out", metavar=kind, type=Path, default=fixed, help=f"where to write (default: {default})")
+    option("--out", metavar=kind, type=Path, default=default, help=f"where to write (default: {default})")
+
+
+def out_named_after_input(option: Option, pattern: str) -> None:
+    """An --out that is None unless given. `pattern` shows in the help what the verb then chooses."""
+    option("--out", metavar="FILE", type=Path, help=f"where to write (default: {pattern})")
+
+
+def json_option(option: Option) -> None:
+    option("--json", action="store_true", help="print JSON instead of tables")
 
 
 def out_or_default(args: argparse.Namespace, ending: str) -> Path:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import cellgrow
-from cellgrow.cli.options import Commands, Option, at_least, out, out_or_default, verb
+from cellgrow.cli.options import Commands, Option, at_least, out, out_named_after_input, out_or_default, verb
 from cellgrow.cli.output import printable, show, show_checks, show_json
 
 
@@ -42,11 +42,11 @@ def declare(commands: Commands) -> None:
     option("--force", action="store_true", help="replace files that this export did not write")
 
     option = verb(commands, prior, "CONFIG", "show what the priors imply, before any fit")
-    out(option, "FILE", "results/<config>_prior.html")
+    out_named_after_input(option, "results/<config>_prior.html")
     _force(option)
 
     option = verb(commands, shrinkage, "CONFIG", "show the egg posterior against sample size")
-    out(option, "FILE", "results/<config>_shrinkage.html")
+    out_named_after_input(option, "results/<config>_shrinkage.html")
     _force(option)
 
     option = verb(commands, example, "DIR", "write simulated data and their configs, to try cellgrow on")

@@ -37,7 +37,9 @@ def model_checks(tree: xr.DataTree) -> list[Row]:
         place = f"{condition.name}: " if len(conditions) > 1 else ""
         for row in (_correlation(condition, whitened), _trend(condition, residual.mean(axis=0))):
             rows.append(row | {"worst": place + row["worst"], "condition": condition.name})
-    return rows + _prior_checks(tree) if "log_prior" in tree.children else rows
+    if "log_prior" in tree.children:
+        rows += _prior_checks(tree)
+    return rows
 
 
 def checks_left_out(tree: xr.DataTree) -> list[str]:
@@ -72,11 +74,14 @@ def _clearest(sums: np.ndarray, totals: np.ndarray, least: float | np.ndarray) -
 
     The limit is `least`, or what chance could give, judged by how the events differ.
     """
-    total, n = np.maximum(totals.sum(axis=1), 1e-300), np.maximum((totals > 0).sum(axis=1), 2)
+    events = (totals > 0).sum(axis=1)
+    total, n = np.maximum(totals.sum(axis=1), 1e-300), np.maximum(events, 2)
     value = sums.sum(axis=1) / total
-    error = np.sqrt(np.square(sums - value[:, None] * totals).sum(axis=1) * n / (n - 1)) / total
+    # The standard error of a ratio estimator, with events as the independent clusters.
+    squares = np.square(sums - value[:, None] * totals).sum(axis=1)
+    error = np.sqrt(squares * n / (n - 1)) / total
     limit = np.maximum(least, stdtrit(n - 1, 1 - _FALSE_ALARMS / 2) * error)
-    limit[(totals > 0).sum(axis=1) < 2] += np.abs(value).max()  # one event shows no pattern
+    limit[events < 2] += np.abs(value).max()  # one event shows no pattern
     worst = int(np.argmax(np.abs(value) / limit))
     return worst, value[worst], limit[worst]
 

@@ -16,8 +16,9 @@ from cellgrow.results.store import Result, open_result
 _STATS_NEEDED = ("diverging", "energy", "reached_max_treedepth")
 _RATE_MODEL = "rate model: "
 _ADVICE = {
-    "surrogate": "The fast route erred by more than its bound, so the draws may be biased. Try another "
-    'seed under [sampler]; or set events = "exact" there and rates = true under [growth], which is slow.',
+    "surrogate": "An approximation of the likelihood erred by more than its bound, so the draws may be "
+    'biased. Try another seed under [sampler]; or set events = "exact" there and rates = true under '
+    "[growth], which is slow.",
     "chains": "Chains can be checked only against each other. Set chains = 4 under [sampler].",
     "nan": "These never moved, are not finite, or have under four draws. Fit again; if it recurs, look at "
     "their data with `cellgrow check`.",

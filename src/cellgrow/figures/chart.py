@@ -167,7 +167,7 @@ def chart(
 
 
 def chart_of(title: str, tabulate: Callable[[Any], pd.DataFrame]) -> Callable[[Draw], Chart]:
-    """The same, for a figure of something other than results."""
+    """Like `chart`, for a figure of something other than results."""
     return lambda draw: Chart(draw, title, lambda source, *_: tabulate(source))
 
 
@@ -234,7 +234,7 @@ def file_name(*names: str) -> str:
 
 
 def table_csv(table: pd.DataFrame, exact: bool = False) -> str:
-    """With the units in its header, from where a figure takes them again; to seven digits unless `exact`."""
+    """The table as CSV, with units in its header for a figure to read; to seven digits unless `exact`."""
     units, rows = table.attrs.get("units", {}), pd.DataFrame(table)
     if not exact:
         rows = rows.assign(**{name: compact(rows[name]) for name in rows.select_dtypes(float)})

@@ -10,7 +10,7 @@ from cellgrow.analysis.quantities import EVENT_COLUMNS, MEAN_SIZE
 from cellgrow.figures.chart import Labels, chart, chart_of, groups, stacked
 from cellgrow.figures.panel import Axis, Look, Panel, View, new_panel, padded
 from cellgrow.figures.study import Choice, NothingToDraw, Study
-from cellgrow.figures.style import GREY, INK, MARKERS, MEASURED, evenly, nth_colour, with_unit
+from cellgrow.figures.style import GREY, INK, MEASURED, evenly, nth_colour, nth_marker, with_unit
 from cellgrow.results.reader import grouping
 
 _MOST_POINTS = 2400  # in a panel
@@ -71,8 +71,8 @@ def superplots(rows: pd.DataFrame, label: Labels) -> View:
             n, x = replicates.index(replicate) if replicate else 0, _strips(each, rows)[0]
             look = {"colour": nth_colour(n), "series": replicate}
             panel.error_bars(x, each["low"], each["high"], INK, size=1)
-            panel.points(x, each["estimate"], INK, 12, marker=MARKERS[n % len(MARKERS)])
-            panel.points(x, each["estimate"], size=9, marker=MARKERS[n % len(MARKERS)], **look)
+            panel.points(x, each["estimate"], INK, 12, marker=nth_marker(n))
+            panel.points(x, each["estimate"], size=9, marker=nth_marker(n), **look)
         x, series = means["condition"].map(conditions.index).to_numpy(float), "mean, with 95% interval"
         panel.error_bars(x + 0.4, means["low"], means["high"], INK, series=series, size=2)
         panel.add("segments", [x - _STRIP / 2, x + 0.45], [means["estimate"]] * 2, INK, series=series, size=2)
@@ -135,7 +135,7 @@ def contrast_ratios(rows: pd.DataFrame, label: Labels) -> View:
             y = each["quantity"].map(names.index).to_numpy(float) - 0.7 * ((n + 0.5) / len(contrasts) - 0.5)
             look = {"colour": nth_colour(n), "series": contrast}
             panel.add("segments", [each["low"], each["high"]], [y, y], size=2, **look)
-            panel.points(each["estimate"], y, size=8, marker=MARKERS[n % len(MARKERS)], **look)
+            panel.points(each["estimate"], y, size=8, marker=nth_marker(n), **look)
         panels.append(panel)
     return View(panels)
 
@@ -162,7 +162,7 @@ def power(rows: pd.DataFrame, label: Labels) -> View:
     for n, (cycles, part) in enumerate(groups(rows, "cycles")):
         look: Look = {"colour": nth_colour(n), "series": f"{cycles:,} {first['counted']} each"}
         panel.line(part["replicates"], part["power"], size=1.5, **look)
-        panel.points(part["replicates"], part["power"], marker=MARKERS[n % len(MARKERS)], **look)
+        panel.points(part["replicates"], part["power"], marker=nth_marker(n), **look)
     enough = rows.loc[rows["power"] >= first["target"], "replicates"].min()
     panel.x.limits = 1, np.nanmin([max(2.5 * enough, 10), rows["replicates"].max()]) + 0.5
     return View([panel])

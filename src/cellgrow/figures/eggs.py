@@ -79,12 +79,10 @@ def egg_priors(rows: pd.DataFrame, label: Labels) -> View:
 
 
 def _prior_data_sets(study: Study, unit: int) -> pd.DataFrame:
-    predicted = study.fits[0].draws("size", group="prior_predictive")[
-        :_DATA_SETS, study.data["obs_group"] == unit
-    ]
-    sets = {f"prior {n + 1}": sizes for n, sizes in enumerate(predicted)} | {
-        "measured": sizes_of(study, unit)
-    }
+    in_group = study.data["obs_group"] == unit
+    predicted = study.fits[0].draws("size", group="prior_predictive")[:_DATA_SETS, in_group]
+    sets = {f"prior {n + 1}": sizes for n, sizes in enumerate(predicted)}
+    sets["measured"] = sizes_of(study, unit)
     return _of_groups(stacked({name: pd.DataFrame({"size": x}) for name, x in sets.items()}, "source"), study)
 
 

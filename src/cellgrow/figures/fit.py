@@ -22,7 +22,7 @@ _MOST_ELEMENTS = 2  # of a vector that has no population above it
 
 @dataclass(eq=False)
 class Fit:
-    """Fitted units, cells and events are given by position."""
+    """One result. Its methods take fitted units, cells and events by position."""
 
     tree: xr.DataTree
 

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from cellgrow.diagnostics.residuals import residuals
 from cellgrow.figures.chart import Labels, chart, each_unit, groups, stacked
-from cellgrow.figures.panel import Axis, Panel, View, density, new_panel, share_axis
+from cellgrow.figures.panel import Axis, Panel, View, density, in_a_row, new_panel, share_axis
 from cellgrow.figures.study import Choice, NothingToDraw, Study
 from cellgrow.figures.style import ALERT, GREY, INK, evenly, law_colour, nth_colour, nth_dash, with_unit
 
@@ -116,7 +116,7 @@ def residuals_by_age(rows: pd.DataFrame, label: Labels) -> View:
     """
     panels = [_by_age(part, "mean residual", law, 250) for law, part in groups(rows, "law")]
     share_axis(panels, "y")
-    return View(panels, min(max(len(panels), 2), 3))
+    return in_a_row(panels)
 
 
 def _by_age(rows: pd.DataFrame, quantity: str, title: str, height: int) -> Panel:
@@ -169,7 +169,7 @@ def event_comparison(rows: pd.DataFrame, label: Labels) -> View:
                 part["share"], part["elpd_gain"], labels=part["event"].tolist(), are_events=True, **look
             )
         panels.append(panel)
-    return View(panels, min(max(len(panels), 2), 3))
+    return in_a_row(panels)
 
 
 def _gamma_draws(study: Study, unit: int) -> pd.DataFrame:

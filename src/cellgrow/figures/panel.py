@@ -111,6 +111,11 @@ def new_panel(x: str, y: str, title: str = "", height: int = 280) -> Panel:
     return Panel(Axis(x), Axis(y), title, height)
 
 
+def in_a_row(panels: list[Panel]) -> View:
+    """Up to three panels across. A lone one takes half the width."""
+    return View(panels, min(max(len(panels), 2), 3))
+
+
 def padded(values: np.ndarray, log: bool = False) -> Limits:
     """Limits that leave a little room around the finite values."""
     if log:

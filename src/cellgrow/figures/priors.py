@@ -5,7 +5,7 @@ import pandas as pd
 
 from cellgrow.figures.chart import Labels, chart, each_fit, each_unit, groups, stacked
 from cellgrow.figures.fit import Fit
-from cellgrow.figures.panel import Axis, Panel, View
+from cellgrow.figures.panel import Axis, Panel, View, in_a_row
 from cellgrow.figures.study import Study
 from cellgrow.figures.style import ALERT, INK, evenly, law_colour, with_unit
 
@@ -134,4 +134,4 @@ def prior_curves(rows: pd.DataFrame, label: Labels) -> View:
         panel.horizontal(0, ALERT, dash="dashed", series="zero")
         panel.line(measured["age"], measured["size"], INK, 2.5, series="measured")
         panels.append(panel)
-    return View(panels, min(max(len(panels), 2), 3))
+    return in_a_row(panels)

@@ -14,9 +14,8 @@ def _against(column: str) -> Tabulate:
         table = table[table["condition"].isin(choice.conditions)]
         if column == "age":
             table = table.assign(whole_cycles=bool((study.data["born"] & study.data["divided"]).any()))
-        table.attrs["units"] = dict.fromkeys(("estimate", "low", "high"), f"1/{study.time_unit}") | {
-            "age": ""
-        }
+        rate_units = dict.fromkeys(("estimate", "low", "high"), f"1/{study.time_unit}")
+        table.attrs["units"] = rate_units | {"age": ""}  # here age is a share of the cycle, and no time
         return table
 
     return tabulate
@@ -24,10 +23,8 @@ def _against(column: str) -> Tabulate:
 
 def _curves(rows: pd.DataFrame, column: str, x_label: str, label: Labels) -> View:
     """The conditions overlaid, from zero, so that a small bend looks small."""
-    panel, conditions = (
-        new_panel(x_label, label("estimate", "relative growth rate"), height=330),
-        groups(rows, "condition"),
-    )
+    panel = new_panel(x_label, label("estimate", "relative growth rate"), height=330)
+    conditions = groups(rows, "condition")
     for n, (name, part) in enumerate(conditions):
         look: Look = {"colour": nth_colour(n), "series": "rate, with 95% band" if name == "all" else name}
         panel.band(part[column], part["low"], part["high"], alpha=0.2 if len(conditions) < 5 else 0.1, **look)

@@ -29,6 +29,10 @@ def nth_colour(position: int) -> str:
     return _TOL_MUTED[position % len(_TOL_MUTED)]
 
 
+def nth_marker(position: int) -> str:
+    return MARKERS[position % len(MARKERS)]
+
+
 def nth_dash(position: int) -> str:
     """Tells apart the lines that share a colour, once the palette has run out."""
     return list(DASHES)[position // len(_TOL_MUTED) % len(DASHES)]

@@ -14,6 +14,8 @@ LAG_ENDS, DIP_BEGINS = 0.2, 0.9  # as shares of the cycle
 _STEPS_PER_CYCLE = 200
 _LONGEST_CYCLE = 64  # typical cycles; a cell that has not divided by then is lost from view
 _NON_GROWERS_FOLLOWED = 1.5  # typical cycles
+_FLUORESCENCE_CV = 0.25  # between cells
+_LEAST_SIZER_FOLD = 1.1  # a sizer that is born too large still grows by this factor
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Biology:
 
     @property
     def cycle_time(self) -> float:
-        """That of a typical cell, before any shift."""
+        """The cycle time of a typical cell, before any shift."""
         return float(np.log(2) / abs(self.rate))
 
     def phases(self, progress: np.ndarray) -> np.ndarray:
@@ -96,7 +98,7 @@ def daughters(cycle: Cycle, biology: Biology, rng: np.random.Generator) -> tuple
 
 def live(newborn: Newborn, biology: Biology, rng: np.random.Generator) -> Cycle:
     """One cell's life."""
-    fluorescence = float(_lognormal(0.25, rng.normal()))
+    fluorescence = float(_lognormal(_FLUORESCENCE_CV, rng.normal()))
     grows = bool(rng.random() >= biology.non_growers)
     own_factor = newborn.lineage_factor * _lognormal(biology.cycle_cv, rng.normal())
     own_factor *= (1 + biology.old_pole_effect) ** (0.5 if newborn.old_pole else -0.5)
@@ -135,7 +137,7 @@ def _goal(newborn: Newborn, biology: Biology, rng: np.random.Generator) -> float
     if biology.division == "adder":
         final = newborn.size + biology.birth_size * chance
     else:
-        final = max(2 * biology.birth_size * chance, 1.1 * newborn.size)
+        final = max(2 * biology.birth_size * chance, _LEAST_SIZER_FOLD * newborn.size)
     if biology.law == "exponential":
         return float(np.log(final / newborn.size))
     return float(np.log(2) * (final - newborn.size) / biology.birth_size)
@@ -143,8 +145,8 @@ def _goal(newborn: Newborn, biology: Biology, rng: np.random.Generator) -> float
 
 def _lengthened(path: np.ndarray, decay: float, rng: np.random.Generator) -> np.ndarray:
     """A standard normal autoregression, continued to at least twice its length."""
-    kicks = np.sqrt(1 - decay**2) * rng.normal(size=max(len(path), 2 * _STEPS_PER_CYCLE))
-    return np.append(path, lfilter([1], [1, -decay], kicks, zi=[decay * path[-1]])[0])
+    innovations = np.sqrt(1 - decay**2) * rng.normal(size=max(len(path), 2 * _STEPS_PER_CYCLE))
+    return np.append(path, lfilter([1], [1, -decay], innovations, zi=[decay * path[-1]])[0])
 
 
 def _integral(values: np.ndarray, step: float) -> np.ndarray:

@@ -12,6 +12,9 @@ from cellgrow.lineages import Eggs
 from cellgrow.models.overrides import checked_prior, user_priors
 from cellgrow.models.priors import Prior
 
+# The grid for log sigma: its points, its half-width (in log sigma, then in sds), and how often it is fitted.
+_GRID_POINTS, _GRID_HALF_WIDTH, _GRID_ROUNDS = 400, 8, 3
+
 
 @dataclass(frozen=True)
 class EggModel:
@@ -37,27 +40,29 @@ class EggModel:
     def draw_sizes(self, mu: np.ndarray, sigma: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(mu[..., self.group], sigma[..., self.group])
 
-    def stan_data(self) -> dict[str, Any]:
+    def _log_sigma_posterior(self) -> tuple[np.ndarray, np.ndarray]:
+        """Per group, the posterior mean and sd of log sigma. Mu is integrated out, under a normal prior."""
         count, mean, squares = self.statistics()
         centre, spread = self.priors["mu"].normal_approximation
-        # The posterior of log sigma, with mu's prior taken as normal, sets the sampler's coordinates.
-        guess = np.log(
-            np.append(
-                np.sqrt(squares[squares > 0] / count[squares > 0]),
-                self.priors["sigma"].normal_approximation[0],
-            )
-        )
-        grid = np.linspace(guess.min() - 8, guess.max() + 8, 400)[:, None]
-        for _ in range(3):
-            variance = np.exp(2 * grid) / count + spread**2
-            density = self.priors["sigma"].log_density(np.exp(grid)) + (2 - count) * grid
-            density -= 0.5 * (
-                squares * np.exp(-2 * grid) + (mean - centre) ** 2 / variance + np.log(variance)
-            )
-            weight = np.exp(density - density.max(0))
-            middle = np.average(grid + 0 * weight, 0, weight)
-            scale = np.sqrt(np.average((grid - middle) ** 2, 0, weight) + (grid[1] - grid[0]) ** 2 / 12)
-            grid = middle + scale * np.linspace(-8, 8, 400)[:, None]
+        sample_sds = np.sqrt(squares[squares > 0] / count[squares > 0])
+        guess = np.log(np.append(sample_sds, self.priors["sigma"].normal_approximation[0]))
+        low, high = guess.min() - _GRID_HALF_WIDTH, guess.max() + _GRID_HALF_WIDTH
+        grid = np.linspace(low, high, _GRID_POINTS)[:, None]
+        for _ in range(_GRID_ROUNDS):
+            variance = np.exp(2 * grid) / count + spread**2  # of the sample mean about mu's prior mean
+            deviance = squares * np.exp(-2 * grid) + (mean - centre) ** 2 / variance + np.log(variance)
+            # The likelihood gives sigma ** (1 - count), and the change to log sigma one more power.
+            log_density = self.priors["sigma"].log_density(np.exp(grid)) + (2 - count) * grid - 0.5 * deviance
+            weight = np.exp(log_density - log_density.max(0))
+            middle = np.average(np.broadcast_to(grid, weight.shape), 0, weight)
+            within_step = (grid[1] - grid[0]) ** 2 / 12  # keeps the sd above 0 if one point has all the mass
+            scale = np.sqrt(np.average((grid - middle) ** 2, 0, weight) + within_step)
+            grid = middle + scale * np.linspace(-_GRID_HALF_WIDTH, _GRID_HALF_WIDTH, _GRID_POINTS)[:, None]
+        return middle, scale
+
+    def stan_data(self) -> dict[str, Any]:
+        count, mean, _ = self.statistics()
+        middle, scale = self._log_sigma_posterior()  # these set the sampler's coordinates
         return {
             "n_eggs": len(self.size),
             "n_groups": len(count),
@@ -70,7 +75,7 @@ class EggModel:
             "count": count,
             "log_sigma_guess": middle,
             "log_sigma_error": scale,
-            "mu_normal": [centre, spread],
+            "mu_normal": list(self.priors["mu"].normal_approximation),
         }
 
 

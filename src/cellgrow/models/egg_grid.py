@@ -13,6 +13,7 @@ _POINTS = 120  # an axis has twice as many: half follow the mass, half reach int
 _ROUNDS = 4
 _TEMPERING = 0.1
 _NEGLIGIBLE = 1e-30
+_MU_SHARPENING, _SIGMA_SHARPENING = 12, 30
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,12 @@ def posterior_grid(sizes: np.ndarray, priors: Mapping[str, Prior]) -> Grid:
 
 
 def sharpened(priors: Mapping[str, Prior]) -> dict[str, Prior]:
-    """Overconfident priors: mu's 12 times narrower, and sigma's 30 times nearer to zero."""
+    """Overconfident priors: mu's far narrower, and sigma's far nearer to zero."""
     centre, spread = priors["mu"].normal_approximation
     scale = priors["sigma"].normal_approximation[0] / special.ndtri(0.75)
     return {
-        "mu": Prior("normal", (float(f"{centre:.10g}"), float(f"{spread / 12:.3g}"))),
-        "sigma": Prior("normal", (0, float(f"{scale / 30:.3g}")), lower=0),
+        "mu": Prior("normal", (float(f"{centre:.10g}"), float(f"{spread / _MU_SHARPENING:.3g}"))),
+        "sigma": Prior("normal", (0, float(f"{scale / _SIGMA_SHARPENING:.3g}")), lower=0),
     }
 
 
@@ -94,6 +95,7 @@ def _first_axes(
 
 
 def _refined(axis: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """A new axis: the quantiles of this marginal, and those of a tempered copy, which has heavier tails."""
     density = mass / _widths(axis)
     between = np.maximum(density[1:], density[:-1]) / density.max()
     between[between < _NEGLIGIBLE] = 0

@@ -11,6 +11,8 @@ from scipy.signal import lfilter
 
 from cellgrow.models.biology import Biology, Cycle, daughters, founder, live
 
+_FLUORESCENCE_ERROR = 0.05  # white, as a share of the signal
+
 
 @dataclass(frozen=True)
 class Film:
@@ -128,15 +130,15 @@ def _measured(cycle: Cycle, film: Film, end: float, rng: np.random.Generator) ->
     time = np.clip(time, birth, np.nextafter(division, -np.inf))
     true_size = np.interp(time, cycle.time, cycle.size)
 
-    white, kicks, additive, glow = rng.normal(size=(4, len(time)))
-    kicks[1:] *= np.sqrt(1 - film.slow_error_decay**2)
-    slow = lfilter([1], [1, -film.slow_error_decay], kicks) if len(time) else kicks
-    sharpness = np.exp(film.error_cv * rng.normal() - film.error_cv**2 / 2)
-    size = true_size * (1 + sharpness * (film.error * white + film.slow_error * slow))
+    white, innovations, additive, fluorescence_noise = rng.normal(size=(4, len(time)))
+    innovations[1:] *= np.sqrt(1 - film.slow_error_decay**2)
+    slow = lfilter([1], [1, -film.slow_error_decay], innovations) if len(time) else innovations
+    error_factor = np.exp(film.error_cv * rng.normal() - film.error_cv**2 / 2)
+    size = true_size * (1 + error_factor * (film.error * white + film.slow_error * slow))
     columns = {
         "time": time,
         "size": size + film.additive_error * additive + film.offset,
-        "fluorescence": 100 * cycle.fluorescence * (1 + 0.05 * glow),
+        "fluorescence": 100 * cycle.fluorescence * (1 + _FLUORESCENCE_ERROR * fluorescence_noise),
         "true_size": true_size,
         "rate": np.interp(time, cycle.time, cycle.rate),
         "age": (time - birth) / (division - birth),

@@ -30,6 +30,8 @@ from cellgrow.workflows.trials import RANKED_DRAWS, Trial, run_trial
 
 CALIBRATION_FORMAT = 1
 FALSE_ALARMS = 0.01  # the chance that a sound model fails any of its tests
+_TESTS_PER_QUANTITY = 3
+_COVERAGE = 0.95  # of the central interval whose coverage is tested
 _MOST_UNCONVERGED = 0.05
 _TRIALS = range(20, 100_001)
 _SAVE_EVERY_SECONDS = 20.0
@@ -213,13 +215,15 @@ def _read(path: Path) -> dict[str, Any]:
 def rank_tests(name: str, trials: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], str]:
     """Three tests a quantity: its ranks for bias, their distance from the middle for width, and coverage."""
     ranks = pd.DataFrame([trial["ranks"] for trial in trials if "ranks" in trial])
-    level, rng, rows = FALSE_ALARMS / (3 * max(ranks.shape[1], 1)), np.random.default_rng(0), []
+    level = FALSE_ALARMS / (_TESTS_PER_QUANTITY * max(ranks.shape[1], 1))  # Bonferroni's correction
+    rng, rows = np.random.default_rng(0), []
     for quantity, rank in ranks.items():
-        share = (rank.to_numpy() + rng.random(len(rank))) / (RANKED_DRAWS + 1)  # uniform, where ranks are
+        # Jitter makes uniform whole ranks uniform on (0, 1), as the Kolmogorov-Smirnov test needs.
+        share = (rank.to_numpy() + rng.random(len(rank))) / (RANKED_DRAWS + 1)
         distance = np.abs(2 * share - 1)
-        covered = int((distance < 0.95).sum())
+        covered = int((distance < _COVERAGE).sum())
         p_uniform = min(stats.kstest(x, "uniform").pvalue for x in (share, distance))
-        p_coverage = stats.binomtest(covered, len(rank), 0.95).pvalue
+        p_coverage = stats.binomtest(covered, len(rank), _COVERAGE).pvalue
         rows.append(
             {"model": name, "quantity": quantity, "p_uniform": p_uniform, "coverage": covered / len(rank)}
             | {"p_coverage": p_coverage, "passed": bool(min(p_uniform, p_coverage) > level)}

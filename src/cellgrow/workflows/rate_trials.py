@@ -15,17 +15,15 @@ from cellgrow.workflows.trials import Compared, spaced, trial_record
 
 
 def run_rate_trial(conditions: list[RateCondition], seed: int, number: int) -> dict[str, Any]:
-    """The design and the priors stay as the real data set them."""
+    """Simulate each condition, fit it, and rank the truth. The design and priors are the real data's."""
     rng, runs = np.random.default_rng([seed, 0, number + 1]), []
     compared: Compared = {}
     for condition in conditions:
         truth = simulate_rates(condition.model, rng)
         model = replace(condition.model, log_size=truth.log_size)
         fit = fit_rates(model, Effort(chains=4, draws=1000), rng, f"trial {number + 1}")
-        true, drawn = (
-            _quantities(model, truth.logs, truth.coefficients),
-            _quantities(model, fit.logs, fit.coefficients),
-        )
+        true = _quantities(model, truth.logs, truth.coefficients)
+        drawn = _quantities(model, fit.logs, fit.coefficients)
         suffix = f"[{condition.name}]" if len(conditions) > 1 else ""
         for name, draws in drawn.items():
             compared[name + suffix] = true[name], draws.ravel()[spaced(draws.size)]

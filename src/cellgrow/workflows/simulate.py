@@ -146,7 +146,7 @@ def _why_not_replace(path: Path, made: _Simulated, signature: str) -> str:
     return "" if signature in first_line else "was simulated from something else"
 
 
-def physical[T](draw: Callable[[], tuple[T, np.ndarray]]) -> tuple[T, np.ndarray]:
+def _redraw_until_positive[T](draw: Callable[[], tuple[T, np.ndarray]]) -> tuple[T, np.ndarray]:
     """Draws again until every size is positive. Choosing by the data alone leaves calibration exact."""
     for _ in range(_MOST_TRIES):
         truth, sizes = draw()
@@ -163,7 +163,7 @@ def simulate_condition(
         truth = draw_parameters(condition.series, condition.model, 1, rng, fixed)
         return truth, draw_sizes(condition.series, condition.model, truth.take(0), rng)
 
-    return physical(draw)
+    return _redraw_until_positive(draw)
 
 
 def simulate_eggs(
@@ -174,7 +174,7 @@ def simulate_eggs(
         truth |= {name: np.full(len(model.groups), value) for name, value in (fixed or {}).items()}
         return truth, model.draw_sizes(truth["mu"], truth["sigma"], rng)
 
-    return physical(draw)
+    return _redraw_until_positive(draw)
 
 
 def _check(values: Mapping[str, float], priors: Mapping[str, Prior]) -> None:
@@ -200,11 +200,11 @@ def _eggs(
 
 
 def _growth(
-    study: GrowthSpec, values: Mapping[str, float], rng: np.random.Generator
+    spec: GrowthSpec, values: Mapping[str, float], rng: np.random.Generator
 ) -> tuple[pd.DataFrame, list[dict]]:
     sizes, truth = [], []
-    for condition in study.conditions:
-        names = {study.public_name(name): name for name in condition.model.priors if name != "cut_a0"}
+    for condition in spec.conditions:
+        names = {spec.public_name(name): name for name in condition.model.priors if name != "cut_a0"}
         _check(values, {public: condition.model.priors[name] for public, name in names.items()})
         # Every event starts at a birth, so that the values set describe all that is simulated.
         condition = replace(
@@ -217,8 +217,8 @@ def _growth(
             for x in drawn[name].ravel()
         ]
         sizes.append(size)
-    rows = study.tracks.rows[study.tracks.rows["excluded"] == ""]
-    events = study.tracks.events
+    rows = spec.tracks.rows[spec.tracks.rows["excluded"] == ""]
+    events = spec.tracks.events
     own_names = [
         label.removeprefix(f"{cell}/") for label, cell in zip(events["label"], events["cell"], strict=True)
     ]

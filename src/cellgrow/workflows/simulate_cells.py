@@ -1,4 +1,4 @@
-"""Simulated experiments of any size: cells that follow a biology, by default or like those of a fit."""
+"""Simulated experiments of any size, with cells like E. coli or with cells or eggs like those of a fit."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -37,7 +37,7 @@ _POSITIVE = {
 }
 _SIGNED = {"shift_time", "offset", "fluorescence_effect"}
 _ABOVE_MINUS_ONE = {"bilinear", "old_pole_effect"}
-# How each rule of division shows in a fit: its slope, and the quantity that holds its chance variation.
+# The rules of division for size control slopes of 0, 1 and 2, each with the quantity that holds its CV.
 _DIVISION_RULES = (("sizer", "division size cv"), ("adder", "added size cv"), ("timer", "cycle time cv"))
 
 
@@ -189,7 +189,8 @@ def _refuse_too_large(settings: list[tuple[Any, ...]]) -> None:
         if film.duration is not None:
             generations = 1 + film.duration / biology.cycle_time * max(biology.shift, 1)
         each = {"single": 1, "chains": generations, "colonies": 2.0 ** min(generations, 60)}[film.design]
-        cycles += (count := each * film.lineages * repeats.replicates)
+        count = each * film.lineages * repeats.replicates
+        cycles += count
         rows += count * biology.cycle_time / min(biology.shift, 1) / film.interval
     if cycles > MOST_CYCLES or rows > MOST_ROWS:
         raise InputError(

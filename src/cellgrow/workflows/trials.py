@@ -27,7 +27,7 @@ type Compared = dict[str, tuple[Any, np.ndarray]]  # a quantity's true value, an
 
 @dataclass(frozen=True)
 class Trial:
-    """The models' priors stay as the real data set them, whatever is simulated."""
+    """Data are simulated from `true` and fitted with `fitted`. Both keep the priors of the real data."""
 
     fitted: Job
     true: Job
@@ -35,48 +35,49 @@ class Trial:
 
 
 def run_trial(trial: Trial) -> dict[str, Any]:
-    job, sampler = trial.fitted, trial.fitted.config.sampler
+    job = trial.fitted
     if job.plain.edited:
         problem = (
             f"{job.plain.file_name} is not the shipped model, which is all that cellgrow can simulate from."
         )
         raise InputError(problem, "Calibrate a config that uses the shipped program.")
-    rng = np.random.default_rng([sampler.seed, zlib.crc32(job.law.encode()), trial.number + 1])
-    effort, label = (
-        Effort(chains=2, draws=500, for_ranks=RANKED_DRAWS),
-        f"{job.name}, trial {trial.number + 1}",
-    )
+    rng = np.random.default_rng([job.config.sampler.seed, zlib.crc32(job.law.encode()), trial.number + 1])
+    effort = Effort(chains=2, draws=500, for_ranks=RANKED_DRAWS)
+    label = f"{job.name}, trial {trial.number + 1}"
+    run = _growth_trial if isinstance(job.model, GrowthSpec) else _egg_trial
+    return run(trial, effort, rng, label)
+
+
+def _growth_trial(trial: Trial, effort: Effort, rng: np.random.Generator, label: str) -> dict[str, Any]:
+    job, spec = trial.fitted, trial.fitted.model
+    assert isinstance(spec, GrowthSpec) and isinstance(trial.true.model, GrowthSpec)
     compared: Compared = {}
     runs = []
-    if isinstance(study := job.model, GrowthSpec):
-        assert isinstance(trial.true.model, GrowthSpec)
-        for condition, source in zip(study.conditions, trial.true.model.conditions, strict=True):
-            truth, size = simulate_condition(source, rng)
-            condition = replace(condition, series=replace(condition.series, size=size))
-            fit = fit_condition(condition, effort, sampler.events, rng, label, plain=job.plain)
-            true, drawn = (
-                _quantities(study, condition, x, trial.number)
-                for x in (truth, fit.draws.spaced(RANKED_DRAWS))
-            )
-            compared |= {name: (true[name], drawn[name]) for name in true}
-            runs.append(fit.runs)
-    else:
-        assert isinstance(trial.true.model, EggModel)
-        values, size = simulate_eggs(trial.true.model, rng)
-        model = replace(study, size=size)
-        eggs = fit_eggs(model, effort, rng, label, job.plain)
-        draws = {name: x.reshape(-1, x.shape[-1])[spaced(x[..., 0].size)] for name, x in eggs.draws.items()}
-        compared = {
-            f"{name}[{group}]": (values[name][i], draws[name][:, i])
-            for name in draws
-            for i, group in enumerate(model.groups)
-        }
-        compared["log likelihood"] = (
-            model.log_likelihood(**values).sum(),
-            model.log_likelihood(**draws).sum(1),
-        )
-        runs.append(eggs.runs)
+    for condition, source in zip(spec.conditions, trial.true.model.conditions, strict=True):
+        truth, size = simulate_condition(source, rng)
+        condition = replace(condition, series=replace(condition.series, size=size))
+        fit = fit_condition(condition, effort, job.config.sampler.events, rng, label, plain=job.plain)
+        true = _quantities(spec, condition, truth, trial.number)
+        drawn = _quantities(spec, condition, fit.draws.spaced(RANKED_DRAWS), trial.number)
+        compared |= {name: (true[name], drawn[name]) for name in true}
+        runs.append(fit.runs)
     return trial_record(compared, runs)
+
+
+def _egg_trial(trial: Trial, effort: Effort, rng: np.random.Generator, label: str) -> dict[str, Any]:
+    job = trial.fitted
+    assert isinstance(job.model, EggModel) and isinstance(trial.true.model, EggModel)
+    truth, size = simulate_eggs(trial.true.model, rng)
+    model = replace(job.model, size=size)
+    fit = fit_eggs(model, effort, rng, label, job.plain)
+    draws = {name: x.reshape(-1, x.shape[-1])[spaced(x[..., 0].size)] for name, x in fit.draws.items()}
+    compared: Compared = {
+        f"{name}[{group}]": (truth[name][i], draws[name][:, i])
+        for name in draws
+        for i, group in enumerate(model.groups)
+    }
+    compared["log likelihood"] = model.log_likelihood(**truth).sum(), model.log_likelihood(**draws).sum(1)
+    return trial_record(compared, [fit.runs])
 
 
 def trial_record(compared: Compared, runs: list[list[Run]]) -> dict[str, Any]:
@@ -89,11 +90,11 @@ def trial_record(compared: Compared, runs: list[list[Run]]) -> dict[str, Any]:
 
 
 def spaced(n_draws: int) -> np.ndarray:
-    """Draws far enough apart to be independent."""
+    """The positions of RANKED_DRAWS evenly spaced draws, far enough apart to be independent."""
     return np.linspace(0, n_draws - 1, RANKED_DRAWS).astype(int)
 
 
-def _quantities(study: GrowthSpec, condition: Condition, draws: Draws, number: int) -> dict[str, np.ndarray]:
+def _quantities(spec: GrowthSpec, condition: Condition, draws: Draws, number: int) -> dict[str, np.ndarray]:
     """Every parameter above the cells, one cell's and one event's, and the log likelihood of the raw rows.
 
     Each trial takes another event, and that event's cell, so that all kinds are ranked.
@@ -101,14 +102,14 @@ def _quantities(study: GrowthSpec, condition: Condition, draws: Draws, number: i
     series, model = condition.series, condition.model
     event = number * _STRIDE % series.n_events
     cell = series.cell[event]
-    named = {study.public_name(name): draws[name] for name in model.hyperparameters}
+    named = {spec.public_name(name): draws[name] for name in model.hyperparameters}
     for name in names_at("population"):
-        named[study.public_name(name)] = draws[name][0 if model.cells_vary else cell]
+        named[spec.public_name(name)] = draws[name][0 if model.cells_vary else cell]
     if model.cells_vary:
         named |= {name: draws[name][cell] for name in names_at("cell")}
     named |= {name: draws[name][event] for name in names_at("event")}
     named["log likelihood"] = np.array(
         [row_log_likelihood(series, model, draws.take(i)).sum() for i in range(draws.n_draws)]
     )
-    suffix = f"[{condition.name}]" if len(study.conditions) > 1 else ""
+    suffix = f"[{condition.name}]" if len(spec.conditions) > 1 else ""
     return {name + suffix: x for name, x in named.items()}

@@ -9,5 +9,5 @@ array[n_free] vector[2] share_pad;     // for stretched(); zero for those that a
 
 // The sampler's coordinates for them. None of these changes the posterior.
 array[n_free] int<lower=1, upper=3> support;
-vector[n_free] hyper_edge, hyper_span, hyper_centre, hyper_scale;
+vector[n_free] hyper_edge, hyper_span, hyper_hinge, hyper_centre, hyper_scale;
 matrix[n_free, n_free] hyper_slope;

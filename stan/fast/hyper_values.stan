@@ -2,8 +2,8 @@
 // `working` has them in the order of cellgrow.models.parameters, with rho and persistence as shares of
 // their ranges, and mu_sigma as its innovation.
 vector[9] working = rep_vector(0, 9);
-working[free] = constrained_jacobian(z_hyper, support, hyper_edge, hyper_span, hyper_centre, hyper_scale,
-                                     hyper_slope);
+working[free] = constrained_jacobian(z_hyper, support, hyper_edge, hyper_span, hyper_hinge, hyper_centre,
+                                     hyper_scale, hyper_slope);
 real rho = drift_limit * working[1];
 real persistence = 0;
 if (correlated) {

@@ -16,11 +16,11 @@ data {
   vector[n_free] gradient;
   matrix[n_free, n_free] curvature;
 
-  // The higher terms, in variables that level off far from the centre. Each term is the product of three
-  // entries of [1, x, x^2, ..., x^degree].
-  int<lower=1> degree, n_terms;
-  array[3, n_terms] int<lower=1, upper=1 + degree * n_free> factor;
-  vector[n_terms] coefficient;
+  // The higher terms, in variables h that level off far from the centre. Matrix products sum them several
+  // times faster than term by term: a quadratic form in [1, h, h^2, h^3], and a cubic form in h.
+  matrix[1 + 3 * n_free, 1 + 3 * n_free] in_pairs;
+  int<lower=0, upper=1> has_triples;
+  matrix[n_free * n_free, n_free] in_triples;
 }
 parameters {
   vector[n_free] z_hyper;
@@ -29,18 +29,20 @@ transformed parameters {
   #include fast/hyper_values.stan
 }
 model {
-  vector[n_free] x = append_row([rho, persistence]', working[3:])[free];
-  for (i in 1:n_free) {
-    if (share_pad[i, 1] > 0) x[i] = stretched(x[i], share_pad[i]);
-    else if (variable_floor[i] > 0) x[i] = log(hypot(x[i], variable_floor[i]));
-  }
-  x = (x - variable_centre) ./ variable_scale;
-  target += dot_product(gradient, x) - 0.5 * quad_form(curvature, x);
-
-  vector[n_free] held = x ./ sqrt(4 + square(x) / 4);
-  vector[1 + degree * n_free] powers;
+  vector[n_free] x, h;
+  vector[1 + 3 * n_free] powers;
   powers[1] = 1;
-  powers[2:(n_free + 1)] = held;
-  for (i in (n_free + 2):rows(powers)) powers[i] = powers[i - n_free] * held[(i - 2) % n_free + 1];
-  target += dot_product(coefficient, powers[factor[1]] .* powers[factor[2]] .* powers[factor[3]]);
+  for (i in 1:n_free) {
+    real value = free[i] == 1 ? rho : free[i] == 2 ? persistence : working[free[i]];
+    if (share_pad[i, 1] > 0) value = stretched(value, share_pad[i]);
+    else if (variable_floor[i] > 0) value = 0.5 * log(square(value) + square(variable_floor[i]));
+    x[i] = (value - variable_centre[i]) / variable_scale[i];
+    h[i] = x[i] / sqrt(4 + square(x[i]) / 4);
+    powers[1 + i] = h[i];
+    powers[1 + n_free + i] = square(h[i]);
+    powers[1 + 2 * n_free + i] = powers[1 + n_free + i] * h[i];
+  }
+  target += dot_product(gradient, x) - 0.5 * dot_product(x, curvature * x);
+  target += dot_product(powers, in_pairs * powers);
+  if (has_triples) target += dot_product(h, to_matrix(in_triples * h, n_free, n_free) * h);
 }

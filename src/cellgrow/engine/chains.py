@@ -28,7 +28,11 @@ _STATS = {
     "energy__": ("energy", float),
 }
 # Otherwise glibc hands a long vector's pages back at every gradient, which can double a program's time.
-_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+_KEEP_FREED_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=200",  # and NUTS makes many short ones
+}
 _PROGRESS_EVERY = 20  # iterations
 _NO_STEP_SIZE = "Exception initializing step size"  # CmdStan's only sign of it: its exit status is 0
 _NO_STEP_SIZE_CAUSE = (

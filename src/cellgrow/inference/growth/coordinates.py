@@ -14,14 +14,15 @@ from cellgrow.models.growth.model import Draws, Model
 from cellgrow.models.parameters import HYPERPARAMETERS
 
 _REAL, _POSITIVE, _INTERVAL = 1, 2, 3
-# In sds from the edge. Nearer than the first, a posterior and its reflection make one hump; beyond the
-# second, the reflection is never reached.
-_ONE_HUMP, _CLEAR_OF_EDGE = 1.8, 4.5
+_HINGE_WIDTH = 0.7  # in sds: wider skews a spread that may be zero, and narrower gives it a long tail
 
 
 @dataclass(frozen=True)
 class Transform:
-    """A map from the real line to a parameter's range, as constrained_jacobian() in Stan has it."""
+    """A map from the real line to a parameter's range, as constrained_jacobian() in Stan has it.
+
+    Where Stan bends away from the edge, this reflects.
+    """
 
     support: int
     edge: float = 0.0
@@ -80,19 +81,19 @@ def inflated(model: Model, draws: Draws, factors: np.ndarray, rng: np.random.Gen
 
 
 def hyper_data(compressed: Compressed, draws: Draws) -> dict[str, Any]:
-    """Those near their edge come first and follow no other, as a slope would be wrong beyond the edge."""
+    """Each is regressed on those before it. Those near their edge, which are the least normal, come first."""
     model = compressed.model
     transforms, u = _unconstrained(model, draws)
     order = sorted(range(len(u)), key=lambda i: transforms[i].clearance(u[i]))
     names, transforms, u = [model.hyperparameters[i] for i in order], [transforms[i] for i in order], u[order]
-    centre, scale, slope = np.zeros(len(u)), np.zeros(len(u)), np.zeros((len(u), len(u)))
+    (hinge, centre, scale), slope = np.zeros((3, len(u))), np.zeros((len(u), len(u)))
     for i, transform in enumerate(transforms):
-        if (clearance := transform.clearance(u[i])) < _ONE_HUMP:
-            scale[i] = np.sqrt((u[i] ** 2).mean())
-        else:
-            followed = i if clearance > _CLEAR_OF_EDGE else 0
-            centre[i], *slope[i, :followed] = regress(u[i, None], u[:followed])[0]
-            scale[i] = (u[i] - slope[i] @ u).std()
+        unbent = u[i]
+        if transform.support != _REAL:
+            hinge[i] = _HINGE_WIDTH * u[i].std() + 1e-12
+            unbent = u[i] + hinge[i] * np.log(1e-9 - np.expm1(-u[i] / hinge[i]))
+        centre[i], *slope[i, :i] = regress(unbent[None], u[:i])[0]
+        scale[i] = (unbent - slope[i] @ u).std()
     # A broad rho or persistence is narrow somewhere, as each decides how much the other matters.
     scale = np.clip(scale, 1e-6, 0.8)
     scale = np.where(np.isin(names, ["rho", "persistence"]), scale / np.hypot(1, scale), scale)
@@ -107,6 +108,7 @@ def hyper_data(compressed: Compressed, draws: Draws) -> dict[str, Any]:
         "support": [each.support for each in transforms],
         "hyper_edge": [each.edge for each in transforms],
         "hyper_span": [each.span for each in transforms],
+        "hyper_hinge": hinge,
         "hyper_centre": centre,
         "hyper_scale": scale,
         "hyper_slope": slope,

@@ -137,9 +137,7 @@ class _Attempts:
             elif name != "exact":
                 route = self._route(name, strictness=min(misses, attempt))
             effort = effort.harder(failed - {"rhat", "ess"} if inexact else failed)
-            if (
-                name == "integrated"
-            ):  # a reflected coordinate has two mirror modes, which would mislead a metric
+            if name == "integrated":  # its coordinates were just standardised, as a metric would be
                 effort = replace(effort, adapt_metric=False, warmup=min(effort.warmup, 300))
         return None
 

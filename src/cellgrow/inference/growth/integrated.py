@@ -11,7 +11,7 @@ import numpy as np
 
 from cellgrow.engine.programs import Program, program
 from cellgrow.engine.progress import progress
-from cellgrow.inference.effort import Effort
+from cellgrow.inference.effort import ENOUGH_DRAWS, Effort
 from cellgrow.inference.growth.cells import CellDraws, draw_cells
 from cellgrow.inference.growth.compress import compress
 from cellgrow.inference.growth.coordinates import hyper_data, regress
@@ -24,8 +24,8 @@ from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.specify import Condition
 from cellgrow.models.parameters import HYPERPARAMETERS
 
-_NUTS_DRAWS = 8000  # over all chains
-_FEW_PARAMETERS, _MANY_EVENTS = 4, 500  # then NUTS is the lesser cost, and runs twice as long
+_EVENTS_PER_THINNING = 50  # drawing about so many events costs as much as NUTS does
+_MOST_THINNING = 4
 _TOLERANCE = 0.8 * MAX_ERROR
 
 
@@ -49,13 +49,11 @@ class Integrated:
         self.data: dict[str, Any] = coordinates | self.surrogate.for_stan(order)
 
     def first_effort(self, effort: Effort) -> Effort:
-        """NUTS costs little here, so it takes small steps, and is thinned to nearly independent draws."""
-        cheap = len(self.model.hyperparameters) <= _FEW_PARAMETERS or self.series.n_events > _MANY_EVENTS
-        total = _NUTS_DRAWS * (2 if cheap else 1)
+        """Where NUTS is the lesser cost, it runs longer and is thinned to nearly independent draws."""
+        total = ENOUGH_DRAWS * min(1 + self.series.n_events // _EVENTS_PER_THINNING, _MOST_THINNING)
         most = 2 if effort.for_ranks else 6
-        return replace(
-            effort, thin=min(max(total // (effort.chains * effort.draws), 1), most), adapt_delta=0.9
-        )
+        thin = min(max(total // (effort.chains * effort.draws), 1), most)
+        return replace(effort, thin=thin, adapt_delta=0.85)
 
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
         return {"z_hyper": rng.uniform(-2, 2, self.data["n_free"])}

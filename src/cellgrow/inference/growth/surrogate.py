@@ -110,17 +110,28 @@ class Surrogate:
 
     def for_stan(self, order: list[int]) -> dict[str, Any]:
         """With the variables in the order in which the sampler has them."""
-        variable, power = self.powers.T
+        n, place = len(order), np.argsort(order)
+        in_pairs, in_triples = np.zeros((1 + 3 * n, 1 + 3 * n)), np.zeros((n, n, n))
+
+        def entry(variable: int, power: int) -> int:
+            return 1 + (power - 1) * n + place[variable] if power else 0
+
+        for ((i, p), (j, q), (k, r)), coefficient in zip(self.powers.tolist(), self.coefficients, strict=True):
+            if r:
+                in_triples[place[i], place[j], place[k]] = coefficient
+            elif q:
+                in_pairs[entry(i, p), entry(j, q)] = coefficient
+            else:
+                in_pairs[entry(i, p // 2), entry(i, p - p // 2)] = coefficient
         return {
             "variable_floor": self.standardiser.floor[order],
             "variable_centre": self.standardiser.centre[order],
             "variable_scale": self.standardiser.scale[order],
             "gradient": self.gradient[order],
             "curvature": self.curvature[np.ix_(order, order)],
-            "degree": _DEGREE,
-            "n_terms": len(self.powers),
-            "factor": np.where(power == 0, 1, 2 + (power - 1) * len(order) + np.argsort(order)[variable]),
-            "coefficient": self.coefficients,
+            "in_pairs": in_pairs,
+            "has_triples": in_triples.any(),
+            "in_triples": in_triples.reshape(n * n, n),
         }
 
 

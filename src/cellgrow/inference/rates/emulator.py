@@ -16,7 +16,9 @@ from scipy.optimize import nnls
 from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import IS_UPPER, Hyperparameters
 
-_AT_ONCE = 500  # points, so that the work stays in the processor's cache
+_AT_ONCE = 1000  # points, so that the work stays in the processor's cache
+_MOST_IN_SINGLE_PRECISION = 20_000  # contrasts, whose terms' rounding errors then add up to under 0.01
+_RESIDUAL_RIDGE = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,21 @@ class Probes:
         )
         return replace(self, frequency=frequency, leakage=leakage, weights=weights)
 
-    def variances(self, logs: np.ndarray) -> np.ndarray:
-        """As (point, probe)."""
+    def variances(self, logs: np.ndarray, dtype: type = float) -> np.ndarray:
+        """As (point, probe). Only positive terms are summed, so single precision loses no digits."""
         hyper = Hyperparameters.from_logs(logs[:, None, :])
+
+        def product(of_points: np.ndarray, of_probes: np.ndarray) -> np.ndarray:
+            return of_points.astype(dtype) @ of_probes.astype(dtype)
+
         flat = np.hstack([hyper.white_error, hyper.lineage_sd, hyper.profile_sd, hyper.trend_sd]) ** 2
-        total = flat @ self.weights[[0, 4, 5, 6]] + self.weights[7]
+        total = product(np.hstack([flat, np.ones_like(hyper.memory)]), self.weights[[0, 4, 5, 6, 7]])
 
         # Each spectrum is weight × sd² over a sum of products, so that one matrix product gives the divisors.
         def autoregression(correlation: np.ndarray, row: int) -> tuple[np.ndarray, np.ndarray]:
-            of_points = np.hstack([1 + correlation**2, -2 * correlation, 1 - correlation**2])
-            of_probes = [np.ones_like(self.contrasts), np.cos(self.frequency[row]), self.leakage[row]]
+            of_points = np.hstack([(1 - correlation) ** 2, (1 + correlation) ** 2, 1 - correlation**2])
+            half = self.frequency[row] / 2
+            of_probes = [np.cos(half) ** 2, np.sin(half) ** 2, self.leakage[row]]
             return of_points / (1 - correlation**2), np.array(of_probes)
 
         fluctuation = (
@@ -73,7 +80,7 @@ class Probes:
             (hyper.cycle_sd, *autoregression(hyper.cycle_correlation * self.inherits, 2)),
         ]
         for weight, (sd, of_points, of_probes) in zip(self.weights[1:4], spectra, strict=True):
-            total += weight / (of_points / sd**2 @ of_probes)
+            total += weight.astype(dtype) / product(of_points / sd**2, of_probes)
         return total
 
 
@@ -126,10 +133,43 @@ def random_probes(model: RateModel, rng: np.random.Generator, count: int = 80) -
 
 
 @dataclass(frozen=True)
+class Residual:
+    """What the probes miss, as a cubic in variables that level off, so that it cannot rise far."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    coefficients: np.ndarray  # (term, term)
+
+    @classmethod
+    def through(cls, logs: np.ndarray, values: np.ndarray, trust: np.ndarray) -> "Residual":
+        """By ridge regression on the products of each variable, or its square, with another."""
+        centre = np.average(logs, axis=0, weights=trust**2)
+        scale = np.sqrt(np.average((logs - centre) ** 2, axis=0, weights=trust**2)) + 1e-9
+        blank = cls(centre, scale, np.zeros((1 + 2 * len(centre),) * 2))
+        terms = blank._terms(logs)
+        left, right = np.triu_indices(terms.shape[1])
+        left, right = left[left <= len(centre)], right[left <= len(centre)]
+        design = terms[:, left] * terms[:, right] * trust[:, None]
+        ridge = np.diag(np.where(right > 0, _RESIDUAL_RIDGE, 1e-9))
+        blank.coefficients[left, right] = np.linalg.solve(design.T @ design + ridge, design.T @ (values * trust))
+        return blank
+
+    def __call__(self, logs: np.ndarray) -> np.ndarray:
+        terms = self._terms(logs)
+        return np.vecdot(terms @ self.coefficients, terms)
+
+    def _terms(self, logs: np.ndarray) -> np.ndarray:
+        x = (logs - self.centre) / self.scale
+        held = x / np.sqrt(4 + x * x / 2)
+        return np.hstack([np.ones((len(x), 1)), held, held * held])
+
+
+@dataclass(frozen=True)
 class Emulator:
     probes: Probes  # scaled to variance 1 at the best point; the most influential first
     on_log: np.ndarray
     on_inverse: np.ndarray
+    residual: Residual | None = None
 
     @classmethod
     def flat(cls, probes: Probes) -> "Emulator":
@@ -137,13 +177,19 @@ class Emulator:
 
     def log_likelihood(self, logs: np.ndarray) -> np.ndarray:
         """Up to a constant."""
+        dtype = np.float32 if self.on_log.sum() < _MOST_IN_SINGLE_PRECISION else float
+        on_log, on_inverse = self.on_log.astype(dtype), self.on_inverse.astype(dtype)
         values = np.empty(len(logs))
         for start in range(0, len(logs), _AT_ONCE):
-            variances = self.probes.variances(logs[start : start + _AT_ONCE])
-            values[start : start + _AT_ONCE] = (
-                -np.log(variances) @ self.on_log - (1 / variances) @ self.on_inverse
-            )
+            some = slice(start, start + _AT_ONCE)
+            variances = self.probes.variances(logs[some], dtype)
+            values[some] = -np.log(variances) @ on_log - (1 / variances - 1) @ on_inverse
+            if self.residual:
+                values[some] += self.residual(logs[some])
         return values
+
+    def corrected(self, logs: np.ndarray, exact: np.ndarray, trust: np.ndarray) -> "Emulator":
+        return replace(self, residual=Residual.through(logs, exact - self.log_likelihood(logs), trust))
 
 
 def fit_emulator(

@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from cellgrow.engine.progress import progress
 from cellgrow.inference.effort import ENOUGH_DRAWS, MOST_RUNS, Effort, is_curable
 from cellgrow.inference.rates.checks import MAX_ERROR, assess_rates
-from cellgrow.inference.rates.marginal import Marginal, UpperLevels
-from cellgrow.inference.rates.mixture import metropolis_chain, patched
+from cellgrow.inference.rates.marginal import Marginal, UpperLevels, log_likelihoods
+from cellgrow.inference.rates.mixture import metropolis_chain
 from cellgrow.inference.rates.search import Search
 from cellgrow.inference.rates.smoother import Smoother, draw_coefficients
 from cellgrow.inference.runs import Run
@@ -17,7 +17,6 @@ from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
 
 PROGRAM = "rates"
-_STEPS_PER_EFFECTIVE_DRAW = 3
 _GROUPS = 250  # of draws that share the hyperparameters on which their coefficients are conditioned
 
 
@@ -39,10 +38,6 @@ class _Anchors:
     upper: list[UpperLevels]
     smoother: Smoother
 
-    def log_likelihoods(self, model: RateModel) -> np.ndarray:
-        pairs = zip(self.upper, map(Hyperparameters.from_logs, self.logs[:, None]), strict=True)
-        return np.concatenate([upper.log_likelihood(model, hyper, np.ones(1)) for upper, hyper in pairs])
-
 
 def fit_rates(
     model: RateModel, effort: Effort, rng: np.random.Generator, label: str = "", exact: bool = False
@@ -59,16 +54,10 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
     runs: list[Run] = []
     search.run()
     while True:
-        search.mixture, efficiency = patched(search.mixture, search.log_posterior, rng)
-        thin = effort.thin * int(np.ceil(_STEPS_PER_EFFECTIVE_DRAW / max(efficiency, 0.15)))
-        proposals = search.mixture.defensive()
-        z = [
-            metropolis_chain(proposals, search.log_posterior, effort.warmup * thin, effort.draws, thin, rng)
-            for _ in range(effort.chains)
-        ]
-        logs = model.priors.from_standard(np.array(z))
+        z, thin = _chains(search, effort, rng)
+        logs = model.priors.from_standard(z)
         anchors = _anchors(marginal, logs, rng)
-        exact = anchors.log_likelihoods(model)
+        exact = log_likelihoods(model, anchors.logs, anchors.upper)
         error = float(np.std(exact - search.emulator.log_likelihood(anchors.logs), ddof=1))
         coefficients = _coefficients(model, logs, anchors, rng)
         checks = assess_rates(_judged(model, logs, coefficients), {})
@@ -82,6 +71,14 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
         search.add(anchors.logs, exact)
         search.run(max(error, MAX_ERROR))
         effort = effort.harder(failed)
+
+
+def _chains(search: Search, effort: Effort, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    """Draws as (chain, draw, hyperparameter), and their thinning."""
+    proposals, thin = search.proposals(effort.chains * (effort.warmup + effort.draws), effort.thin)
+    parts = (np.split(each, effort.chains) for each in (proposals.x, proposals.log_weights))
+    kept = slice(effort.warmup * thin, None, thin)
+    return np.array([x[metropolis_chain(weights, rng)[kept]] for x, weights in zip(*parts, strict=True)]), thin
 
 
 def _by_stan(marginal: Marginal, effort: Effort, rng: np.random.Generator, label: str) -> RateFit:
@@ -117,8 +114,8 @@ def _judged(model: RateModel, logs: np.ndarray, coefficients: np.ndarray) -> dic
 def _anchors(marginal: Marginal, logs: np.ndarray, rng: np.random.Generator) -> _Anchors:
     """Fewer for more frames, as the hyperparameters are then better known."""
     frames, logs = len(marginal.model.time), logs.reshape(-1, len(NAMES))
-    count = int(np.clip(250_000 // frames, 10, 64))
-    smoother = Smoother(marginal, int(np.clip(3_000_000 // frames, 60, 400)) // count, rng)
+    count = int(np.clip(100_000 // frames, 10, 64))
+    smoother = Smoother(marginal, int(np.clip(1_000_000 // frames, 60, 400)) // count, rng)
     chosen, upper = logs[np.linspace(0, len(logs) - 1, count).astype(int)], []
     for point, eliminated in zip(chosen, marginal.eliminate(chosen), strict=True):
         smoother.add(point, eliminated)

@@ -63,6 +63,12 @@ class UpperLevels:
         return -0.5 * (log_determinant + pivots[:, -1] ** 2 - 1)
 
 
+def log_likelihoods(model: RateModel, logs: np.ndarray, upper: list[UpperLevels]) -> np.ndarray:
+    """At each row of logarithms, from the upper levels that were left there."""
+    pairs = zip(upper, map(Hyperparameters.from_logs, logs[:, None]), strict=True)
+    return np.concatenate([levels.log_likelihood(model, hyper, np.ones(1)) for levels, hyper in pairs])
+
+
 @dataclass(frozen=True)
 class Eliminated:
     """The upper levels at one point, and how the cycles' unknowns depend on them."""

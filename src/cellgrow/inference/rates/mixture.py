@@ -6,14 +6,15 @@ are independence Metropolis (Tierney 1994, Ann. Stat. 22:1701), so a poor mixtur
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 _DEGREES_OF_FREEDOM = 10  # the components are Student's t, so that they reach beyond the target's tails
-_STICKY = 30  # a point's weight over the mean, which is about how many steps a chain would stay there
-_LARGE_SAMPLE, _MOST_PATCHES = 15_000, 5
+_STICKY = 25  # steps for which a chain would stay at one point
+_AT_ONCE = 1000  # points, so that the work stays in the processor's cache
 _LEAST_EFFECTIVE = 0.15  # the share of a population that stays effective in one step of adaptation
 
 
@@ -55,22 +56,30 @@ class Mixture:
         ]
         return np.vstack(moved)[rng.permutation(count)]
 
-    def densities(self, x: np.ndarray) -> np.ndarray:
-        """Each component's part of the density, up to a constant, as (component, point)."""
-        # The squared distance is a quadratic form in (x, 1), so one matrix product gives all of them.
+    @cached_property
+    def _forms(self) -> np.ndarray:
+        """The squared distance is a quadratic form in (x, 1), so one matrix product gives all of them."""
         inverses = np.linalg.inv(self.roots)
         affine = np.concatenate([inverses, -inverses @ self.centres[..., None]], axis=-1)
-        row, column = np.triu_indices(x.shape[1] + 1)
-        forms = (affine.mT @ affine)[:, row, column] * np.where(row == column, 1, 2) / _DEGREES_OF_FREEDOM
+        row, column = np.triu_indices(affine.shape[-1])
+        return (affine.mT @ affine)[:, row, column] * np.where(row == column, 1, 2) / _DEGREES_OF_FREEDOM
+
+    def densities(self, x: np.ndarray) -> np.ndarray:
+        """Each component's part of the density, up to a constant, as (component, point)."""
         extended = np.vstack([x.T, np.ones(len(x))])
-        logs = np.log(1 + forms @ (extended[row] * extended[column])) * (
-            -(_DEGREES_OF_FREEDOM + x.shape[1]) / 2
-        )
+        products = np.vstack([first * extended[i:] for i, first in enumerate(extended)])
         heights = self.shares / np.diagonal(self.roots, axis1=1, axis2=2).prod(axis=1)
-        return heights[:, None] * np.exp(logs, out=logs)
+        distances = 1 + self._forms @ products
+        # The power is a whole number or a half, and multiplying is several times faster than exp and log.
+        power, odd = divmod(_DEGREES_OF_FREEDOM + x.shape[1], 2)
+        divisors = np.sqrt(distances) if odd else np.ones_like(distances)
+        for _ in range(power):
+            divisors *= distances
+        return heights[:, None] / divisors
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
-        return np.log(self.densities(x).sum(axis=0))
+        parts = np.array_split(x, -(-len(x) // _AT_ONCE))
+        return np.log(np.concatenate([self.densities(part).sum(axis=0) for part in parts]))
 
     def refitted(self, x: np.ndarray, weights: np.ndarray) -> "Mixture":
         """One step of weighted EM. A component with few points keeps much of its shape."""
@@ -88,6 +97,32 @@ class Mixture:
         return Mixture(shares / shares.sum(), centres, np.linalg.cholesky(scales))
 
 
+@dataclass(frozen=True)
+class Proposals:
+    """Points from a mixture's defensive form, with their log importance weights."""
+
+    x: np.ndarray
+    log_weights: np.ndarray
+
+    @classmethod
+    def of(cls, mixture: Mixture, target: LogDensity, count: int, rng: np.random.Generator) -> "Proposals":
+        defensive = mixture.defensive()
+        x = defensive.draw(count, rng)
+        return cls(x, target(x) - defensive.log_density(x))
+
+    @cached_property
+    def stay(self) -> np.ndarray:
+        """Each weight over the mean, which is about how many steps a chain would stay at its point."""
+        weights = np.exp(self.log_weights - self.log_weights.max())
+        return weights / weights.mean()
+
+    @cached_property
+    def sticky(self) -> np.ndarray:
+        """The few points at which a chain would stay longest, if that is long."""
+        heaviest = np.argsort(-self.stay)[:4]
+        return self.x[heaviest[self.stay[heaviest] > _STICKY]]
+
+
 def efficiency(log_weights: np.ndarray) -> float:
     """The effective share of an importance sample."""
     weights = np.exp(log_weights - log_weights.max())
@@ -98,37 +133,25 @@ def adapted(
     mixture: Mixture, target: LogDensity, count: int, rng: np.random.Generator, refits: int = 1
 ) -> tuple[Mixture, float]:
     """A mixture nearer to the target, and the efficiency of the old one. Uneven weights are tempered."""
-    proposals = mixture.defensive()
-    x = proposals.draw(count, rng)
-    log_weights = tempered = target(x) - proposals.log_density(x)
+    proposals = Proposals.of(mixture, target, count, rng)
+    tempered = proposals.log_weights
     while efficiency(tempered) < _LEAST_EFFECTIVE:
         tempered = 0.7 * tempered
     weights = np.exp(tempered - tempered.max())
     matter = weights > 1e-3 * weights.mean()
     for _ in range(refits):
-        mixture = mixture.refitted(x[matter], weights[matter])
-    return mixture, efficiency(log_weights)
+        mixture = mixture.refitted(proposals.x[matter], weights[matter])
+    return mixture, efficiency(proposals.log_weights)
 
 
-def patched(mixture: Mixture, target: LogDensity, rng: np.random.Generator) -> tuple[Mixture, float]:
-    """With new components wherever a chain would stick, until a large sample finds no such place."""
-    for _ in range(_MOST_PATCHES):
-        proposals = mixture.defensive()
-        x = proposals.draw(_LARGE_SAMPLE, rng)
-        log_weights = target(x) - proposals.log_density(x)
-        weights = np.exp(log_weights - log_weights.max())
-        weights /= weights.mean()
-        heaviest = np.argsort(-weights)[:4]
-        sticky = x[heaviest[weights[heaviest] > _STICKY]]
-        if not len(sticky):
-            break
-        matter = weights > 0.05
-        mixture = mixture.refitted(x[matter], np.minimum(weights[matter], _STICKY))
-        shapes = mixture.roots[mixture.densities(sticky).argmax(axis=0)]
-        mixture = mixture.plus(
-            Mixture(np.full(len(sticky), 1 / len(sticky)), sticky, shapes), 0.03 * len(sticky)
-        )
-    return mixture, efficiency(log_weights)
+def patched(mixture: Mixture, proposals: Proposals) -> Mixture:
+    """Refitted to its proposals, and with new components where a chain would stick."""
+    matter, sticky = proposals.stay > 0.05, proposals.sticky
+    mixture = mixture.refitted(proposals.x[matter], np.minimum(proposals.stay[matter], _STICKY))
+    if not len(sticky):
+        return mixture
+    shapes = mixture.roots[mixture.densities(sticky).argmax(axis=0)]
+    return mixture.plus(Mixture(np.full(len(sticky), 1 / len(sticky)), sticky, shapes), 0.03 * len(sticky))
 
 
 def resampled(mixture: Mixture, target: LogDensity, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -138,16 +161,12 @@ def resampled(mixture: Mixture, target: LogDensity, count: int, rng: np.random.G
     return x[np.argsort(-keys)[:count]]
 
 
-def metropolis_chain(
-    mixture: Mixture, target: LogDensity, warmup: int, draws: int, thin: int, rng: np.random.Generator
-) -> np.ndarray:
-    x = mixture.draw(warmup + draws * thin, rng)
-    log_weights = target(x) - mixture.log_density(x)
+def metropolis_chain(log_weights: np.ndarray, rng: np.random.Generator) -> list[int]:
+    """At which proposal the chain is, after each."""
+    leeways = rng.exponential(size=len(log_weights))
     states, state, current = [], 0, -np.inf
-    for proposal, (weight, leeway) in enumerate(
-        zip(log_weights.tolist(), rng.exponential(size=len(x)).tolist(), strict=True)
-    ):
+    for proposal, (weight, leeway) in enumerate(zip(log_weights.tolist(), leeways.tolist(), strict=True)):
         if weight + leeway > current:
             state, current = proposal, weight
         states.append(state)
-    return x[states[warmup::thin]]
+    return states

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cellgrow.inference.rates.emulator import Emulator, fit_emulator, random_probes
-from cellgrow.inference.rates.marginal import Marginal
-from cellgrow.inference.rates.mixture import Mixture, adapted, resampled
+from cellgrow.inference.rates.marginal import Marginal, log_likelihoods
+from cellgrow.inference.rates.mixture import Mixture, Proposals, adapted, efficiency, patched, resampled
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
 
 # For the sd of the emulator's error, at points that are spread wider than the posterior.
-_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.25
+_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.2
 _WIDER = 0.6  # the power of the posterior from which they are drawn
 _PILOT_FRAMES = 20_000
 _MOST_ROUNDS = 25
@@ -17,7 +17,12 @@ _GENERATIONS = 2
 _VARIANTS = 4  # exact values from each pass through the frames
 _NEAR = 10  # in log density; the posterior lies within this of its peak
 _GOOD_EFFICIENCY = 0.3
+_FEWEST_FOR_RESIDUAL = 60  # exact values near the peak
 _MOST_COMPONENTS = 32
+_TRIAL_PROPOSALS, _MOST_PATCHES = 6000, 6
+_STEPS_PER_EFFECTIVE_DRAW = 2
+_MOST_REPEATS = 10  # of one kept draw
+_FALSE_PEAK = 1.5  # the emulator's error at a point where a chain would stick
 
 
 class Search:
@@ -28,7 +33,7 @@ class Search:
         self.mixture = Mixture.standard(len(NAMES))
         self.logs, self.exact = np.zeros((0, len(NAMES))), np.zeros(0)
         # Passes through the frames in a round: more where they cost less than fitting the emulator does.
-        self.passes = int(np.clip(200_000 // len(self.model.time), 8, 32))
+        self.passes = int(np.clip(100_000 // len(self.model.time), 8, 32))
         self.emulator = Emulator.flat(random_probes(self.model, rng))
         is_large = len(self.model.time) > 4 * _PILOT_FRAMES and self.model.n_frames.max() < _PILOT_FRAMES
         if is_large:  # a part of the data shows cheaply where to start
@@ -59,13 +64,43 @@ class Search:
             error = self._learn(z)
         self._shape(patience=7)
 
+    def proposals(self, count: int, least_thin: int) -> tuple[Proposals, int]:
+        """Proposals for `count` draws, at none of which a chain would stick; and their thinning.
+
+        They do not depend on a chain's state, so all can be weighed before any chain is run.
+        """
+        proposals = Proposals.of(self.mixture, self.log_posterior, _TRIAL_PROPOSALS, self.rng)
+        share = max(efficiency(proposals.log_weights), 0.2)
+        thin = least_thin * int(np.ceil(_STEPS_PER_EFFECTIVE_DRAW / share))
+        for _ in range(_MOST_PATCHES):
+            if not self._mend_false_peak(proposals.sticky):
+                self.mixture = patched(self.mixture, proposals)
+            proposals = Proposals.of(self.mixture, self.log_posterior, count * thin, self.rng)
+            if proposals.stay.max() < _MOST_REPEATS * thin:
+                break
+        return proposals, thin
+
+    def _mend_false_peak(self, z: np.ndarray) -> bool:
+        """Whether the emulator was wrong at these points, which the mixture had missed; if so, it learns."""
+        if not len(z):
+            return False
+        logs = self.model.priors.from_standard(z)
+        exact = log_likelihoods(self.model, logs, [each.upper for each in self.marginal.eliminate(logs)])
+        best = np.argsort(self._density)[-20:]
+        constant = np.median(self.exact[best] - self.emulator.log_likelihood(self.logs[best]))
+        if np.abs(exact - self.emulator.log_likelihood(logs) - constant).max() < _FALSE_PEAK:
+            return False
+        self.add(logs, exact)
+        self.run(_FALSE_PEAK)
+        return True
+
     def add(self, logs: np.ndarray, exact: np.ndarray) -> None:
         """Refit the emulator with these exact values too."""
         self.logs, self.exact = np.vstack([self.logs, logs]), np.append(self.exact, exact)
         self._z = z = self.model.priors.to_standard(self.logs)
         self._density = self.exact - 0.5 * np.square(z).sum(axis=1)
         self._least, self._most = z.min(axis=0) - _MARGIN, z.max(axis=0) + _MARGIN
-        trust = 1 / (1 + ((self._density.max() - self._density) / _NEAR) ** 1.5)
+        trust = _trust(self._density.max() - self._density)
         white = NAMES.index("white_error")
         noiseless = self.logs[self._density.argmax(), white] < self.model.priors.lower[white] + 1
         for _ in range(_GENERATIONS):
@@ -73,6 +108,8 @@ class Search:
             useful, new = self.emulator.probes.take(slice(80)), random_probes(self.model, self.rng, 40)
             probes = useful.plus(useful.take(slice(50)).varied(self.rng)).plus(new)
             self.emulator = fit_emulator(probes, self.logs, self.exact, trust, noiseless)
+        if (trust**2).sum() > _FEWEST_FOR_RESIDUAL:
+            self.emulator = self.emulator.corrected(self.logs, self.exact, trust)
 
     def _wider(self, z: np.ndarray) -> np.ndarray:
         return _WIDER * self.log_posterior(z)
@@ -100,9 +137,15 @@ class Search:
         )
         logs[..., scaled] += log_factors[..., None]
         logs = logs.reshape(-1, len(NAMES))
-        error = float(np.std(exact - self.emulator.log_likelihood(logs)))
+        errors = exact - self.emulator.log_likelihood(logs)
         self.add(logs, exact)
-        return error
+
+        # An error matters where the posterior is high, or where the emulator said that it was.
+        errors -= np.median(errors)
+        density = self._density[-len(logs) :]
+        weights = _trust(np.maximum(self._density.max() - density - np.maximum(-errors, 0), 0)) ** 2
+        weights = np.maximum(weights, 1e-6 * weights.max())
+        return float(np.sqrt(np.cov(errors, aweights=weights, ddof=1)))
 
     def _start_again(self) -> None:
         """Move one component from the best exact values to the emulator's posterior, however far that is."""
@@ -122,6 +165,11 @@ class Search:
             if components < 4 or (step % 3 == 0 and step and components < _MOST_COMPONENTS):
                 self.mixture = self.mixture.split(self.rng)
             count = 2000 + 250 * len(self.mixture.shares)
-            self.mixture, efficiency = adapted(self.mixture, self.log_posterior, count, self.rng, refits=2)
-            if efficiency > _GOOD_EFFICIENCY and components >= 4:
+            self.mixture, reached = adapted(self.mixture, self.log_posterior, count, self.rng, refits=2)
+            if reached > _GOOD_EFFICIENCY and components >= 4:
                 break
+
+
+def _trust(drop: np.ndarray) -> np.ndarray:
+    """1 over the error that can be put up with, this far below the peak of the log density."""
+    return 1 / (1 + (drop / _NEAR) ** 1.5)

@@ -188,24 +188,61 @@ class Emulator:
                 values[some] += self.residual(logs[some])
         return values
 
-    def corrected(self, logs: np.ndarray, exact: np.ndarray, trust: np.ndarray) -> "Emulator":
-        return replace(self, residual=Residual.through(logs, exact - self.log_likelihood(logs), trust))
+    def corrected(self, exact: "ExactValues") -> "Emulator":
+        missed = exact.values - self.log_likelihood(exact.logs)
+        return replace(self, residual=Residual.through(exact.logs, missed, exact.trust))
 
 
-def fit_emulator(
-    probes: Probes, logs: np.ndarray, exact: np.ndarray, trust: np.ndarray, noiseless: bool
-) -> Emulator:
-    """`trust` is 1 / the error that can be put up with at each point.
+@dataclass(frozen=True)
+class ExactValues:
+    """The log likelihood at some points, to which an emulator is fitted."""
 
-    Each term peaks near its variance at the best point; but for sizes without noise, the likelihood still
-    rises at the priors' lower bounds.
-    """
-    peaks = np.array([0 if noiseless else 1 / 3, 3])
-    at_best = probes.variances(logs[[np.argmax(trust)]])
-    probes = replace(probes, weights=probes.weights / at_best)
-    variances = probes.variances(logs)
-    table = np.column_stack([*(-np.log(variances) - peak / variances for peak in peaks), exact])
-    table = trust[:, None] * (table - np.average(table, axis=0, weights=trust**2))
+    logs: np.ndarray
+    values: np.ndarray
+    trust: np.ndarray  # 1 / the error that can be put up with at each point
+    noiseless: bool  # then the likelihood still rises at the priors' lower bounds
+
+    @property
+    def peaks(self) -> np.ndarray:
+        """Each probe has two terms, which peak at these multiples of its variance at the best point."""
+        return np.array([0 if self.noiseless else 1 / 3, 3])
+
+    def most_trusted(self, count: int) -> "ExactValues":
+        kept = np.argsort(-self.trust)[:count]
+        return ExactValues(self.logs[kept], self.values[kept], self.trust[kept], self.noiseless)
+
+    def scaled(self, probes: Probes) -> Probes:
+        return replace(probes, weights=probes.weights / probes.variances(self.logs[[np.argmax(self.trust)]]))
+
+    def terms(self, probes: Probes, dtype: type = float) -> np.ndarray:
+        """Of scaled probes, as (point, term)."""
+        variances = probes.variances(self.logs, dtype)
+        log, inverse = np.log(variances), 1 / variances
+        return self.weighted(np.hstack([-log - peak * inverse for peak in self.peaks.tolist()]))
+
+    def weighted(self, columns: np.ndarray) -> np.ndarray:
+        trust = self.trust.astype(columns.dtype)
+        return trust[:, None] * (columns - trust**2 @ columns / (trust @ trust))
+
+
+def promising(emulator: Emulator, candidates: Probes, exact: ExactValues, count: int) -> Probes:
+    """Those that would each explain most of what the emulator's terms cannot: a step of forward selection."""
+    variances = emulator.probes.variances(exact.logs)
+    own = exact.weighted(-np.log(variances) * emulator.on_log - emulator.on_inverse / variances)
+    basis = np.linalg.qr(own)[0].astype(np.float32)
+    target = exact.weighted(exact.values[:, None])[:, 0]
+    unexplained = target - basis @ (basis.T @ target)
+    candidates = exact.scaled(candidates)
+    terms = exact.terms(candidates, np.float32)
+    terms -= basis @ (basis.T @ terms)
+    restraint = 1 / np.tile(candidates.contrasts, len(exact.peaks))
+    gain = unexplained @ terms / np.hypot(np.linalg.norm(terms, axis=0), restraint)
+    return candidates.take(np.argsort(-gain.reshape(len(exact.peaks), -1).max(axis=0))[:count])
+
+
+def fit_emulator(probes: Probes, exact: ExactValues) -> Emulator:
+    probes, peaks = exact.scaled(probes), exact.peaks
+    table = np.hstack([exact.terms(probes), exact.weighted(exact.values[:, None])])
     # A probe cannot stand for many more contrasts than there are. Unchecked, it could raise a false peak.
     restraint = 1 / np.tile(probes.contrasts, len(peaks))
     gram = table.T @ table
@@ -215,5 +252,5 @@ def fit_emulator(
     target = solve_triangular(root, gram[:-1, -1] / norms, lower=True)
     influence = nnls(root.T, target, maxiter=100 * len(norms))[0].reshape(len(peaks), -1)
     amounts = influence / norms.reshape(influence.shape)
-    used = np.argsort(-influence.sum(axis=0))[: np.count_nonzero(influence.any(axis=0))]
+    used = np.argsort(-influence.sum(axis=0))[: max(np.count_nonzero(influence.any(axis=0)), 1)]
     return Emulator(probes.take(used), amounts.sum(axis=0)[used], (peaks @ amounts)[used])

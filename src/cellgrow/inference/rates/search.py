@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from cellgrow.inference.rates.emulator import Emulator, fit_emulator, random_probes
+from cellgrow.inference.rates.emulator import Emulator, ExactValues, Probes, fit_emulator, promising, random_probes
 from cellgrow.inference.rates.marginal import Marginal, log_likelihoods
 from cellgrow.inference.rates.mixture import Mixture, Proposals, adapted, efficiency, patched, resampled
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
 
 # For the sd of the emulator's error, at points that are spread wider than the posterior.
-_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.2
-_WIDER = 0.6  # the power of the posterior from which they are drawn
+_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.17
+_WIDER = 0.65  # the power of the posterior from which they are drawn
 _PILOT_FRAMES = 20_000
 _MOST_ROUNDS = 25
 _MARGIN, _WALL = 1.0, 100
-_GENERATIONS = 2
-_VARIANTS = 4  # exact values from each pass through the frames
+_GENERATIONS = 3
+_KEPT_PROBES, _CANDIDATES, _NEW_PROBES = 60, 250, 40
+_VARIANTS = 6  # exact values from each pass through the frames
 _NEAR = 10  # in log density; the posterior lies within this of its peak
 _GOOD_EFFICIENCY = 0.3
 _FEWEST_FOR_RESIDUAL = 60  # exact values near the peak
@@ -103,13 +104,20 @@ class Search:
         trust = _trust(self._density.max() - self._density)
         white = NAMES.index("white_error")
         noiseless = self.logs[self._density.argmax(), white] < self.model.priors.lower[white] + 1
+        known = ExactValues(self.logs, self.exact, trust, noiseless)
         for _ in range(_GENERATIONS):
-            # The probes that were of most use stay, beside variants of them and some that are new.
-            useful, new = self.emulator.probes.take(slice(80)), random_probes(self.model, self.rng, 40)
-            probes = useful.plus(useful.take(slice(50)).varied(self.rng)).plus(new)
-            self.emulator = fit_emulator(probes, self.logs, self.exact, trust, noiseless)
+            self.emulator = fit_emulator(self._next_probes(known), known)
         if (trust**2).sum() > _FEWEST_FOR_RESIDUAL:
-            self.emulator = self.emulator.corrected(self.logs, self.exact, trust)
+            self.emulator = self.emulator.corrected(known)
+
+    def _next_probes(self, known: ExactValues) -> Probes:
+        """Those that were of most use stay, beside variants of them and some that are new."""
+        useful = self.emulator.probes.take(slice(_KEPT_PROBES))
+        parents = useful.take(self.rng.integers(len(useful.contrasts), size=_CANDIDATES))
+        candidates = parents.varied(self.rng).plus(random_probes(self.model, self.rng, _CANDIDATES))
+        if len(known.values) < 2 * _KEPT_PROBES:  # the useful ones then leave nothing to explain
+            return useful.plus(candidates.take(self.rng.permutation(2 * _CANDIDATES)[:_NEW_PROBES]))
+        return useful.plus(promising(self.emulator, candidates, known.most_trusted(600), _NEW_PROBES))
 
     def _wider(self, z: np.ndarray) -> np.ndarray:
         return _WIDER * self.log_posterior(z)

@@ -11,6 +11,7 @@ from cellgrow.analysis.hidden_replicates import unnamed_replicates
 from cellgrow.analysis.physiology import cycles_by_unit
 from cellgrow.analysis.quantities import MEAN_SIZE, MEASURED, Quantity, Row, condition_rows, quantities
 from cellgrow.analysis.replicates import interval
+from cellgrow.analysis.reuse import reusing
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
@@ -34,6 +35,7 @@ _ALSO_IF_CLEAR = ("cycle time", "birth size", "added size")
 _MANY_TESTS = "Of 20 contrasts with no true difference, one will exclude it by chance."
 
 
+@reusing()
 def contrasts(result: Result | Iterable[Result], reference: str | None = None) -> Findings:
     """Differences and ratios between conditions, or between groups of eggs, in every quantity.
 
@@ -63,16 +65,15 @@ def contrasts(result: Result | Iterable[Result], reference: str | None = None) -
         problem = f"{result_name(tree)} has only one {key}, so there is nothing to contrast."
         raise InputError(problem, f"Name the column or folder that holds it in [data] {key}, and fit again.")
     pairs = pairs_to_contrast(tree, reference)
-    cycles = cycles_by_unit(tree) if tree.attrs["model"] == "growth" else []
-    found = quantities(tree, cycles)
+    found = quantities(tree)
     rows = {pair: contrast_rows(found, *pair, found) for pair in pairs}
     sentences = {
         f"{second} / {first}": _in_words(tree, first, second, rows[first, second]) for first, second in pairs
     }
 
     warnings = cautions(tree)
-    if cycles:
-        warnings += unnamed_replicates(tree, [unit.events for unit in cycles])
+    if tree.attrs["model"] == "growth":
+        warnings += unnamed_replicates(tree, [unit.events for unit in cycles_by_unit(tree)])
     remarks = [*_missing(found, layout), scope(layout), _MANY_TESTS]
     if "mean rate" in found and found["mean rate"].source == MEASURED:
         remarks.append(

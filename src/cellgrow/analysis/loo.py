@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cellgrow.analysis.reuse import reused
 from cellgrow.errors import InputError
 from cellgrow.inference.mixing import mixing
 from cellgrow.results.reader import one_result, result_name, slabs
@@ -29,7 +30,11 @@ def pointwise_loo(result: Result) -> pd.DataFrame:
     --------
     >>> cellgrow.pointwise_loo("results/cells_linear.nc").nsmallest(5, "elpd")
     """
-    tree = one_result(result, "growth events to leave out")
+    return _pointwise_loo(one_result(result, "growth events to leave out"))
+
+
+@reused
+def _pointwise_loo(tree: xr.DataTree) -> pd.DataFrame:
     if "log_likelihood" not in tree.children:
         problem = f"{result_name(tree)} has no log likelihood for each event: its program gives none."
         raise InputError(problem, "Leaving events out needs a result of a built-in law.")

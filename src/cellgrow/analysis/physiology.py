@@ -20,6 +20,7 @@ from cellgrow.analysis.replicates import (
     interval,
     pool,
 )
+from cellgrow.analysis.reuse import reused
 from cellgrow.analysis.size_control import FEWEST_FOR_SLOPES, SIZE_CONTROL, THROUGH_MOTHERS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
@@ -81,10 +82,10 @@ def physiology(result: Result) -> Findings:
     --------
     >>> cellgrow.physiology("results/cells_exponential.nc").query("quantity == 'cycle time'")
     """
-    tree = one_result(result, "cell cycles")
-    return pooled_physiology(tree, cycles_by_unit(tree))
+    return _pooled_physiology(one_result(result, "cell cycles"))
 
 
+@reused
 def cycles_by_unit(tree: xr.DataTree) -> list[UnitCycles]:
     found = []
     for unit, condition in zip(design(tree).units, fitted_conditions(tree), strict=True):
@@ -93,8 +94,9 @@ def cycles_by_unit(tree: xr.DataTree) -> list[UnitCycles]:
     return found
 
 
-def pooled_physiology(tree: xr.DataTree, by_unit: list[UnitCycles]) -> Findings:
-    layout = design(tree)
+@reused
+def _pooled_physiology(tree: xr.DataTree) -> Findings:
+    layout, by_unit = design(tree), cycles_by_unit(tree)
     own_rows = [
         {"condition": cycles.unit.condition, "replicate": cycles.unit.replicate} | row
         for cycles in by_unit

@@ -10,9 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from cellgrow.analysis.cycles import measure_units
-from cellgrow.analysis.physiology import CV, ESTIMATE, UnitCycles, bounds_of, cycles_by_unit, unit_draws
+from cellgrow.analysis.physiology import CV, ESTIMATE, bounds_of, cycles_by_unit, unit_draws
 from cellgrow.analysis.rates import RATE_BOUNDS, rate_draws
 from cellgrow.analysis.replicates import NOT_NEGATIVE, UNBOUNDED, Bounds, Pooled, interval, pool
+from cellgrow.analysis.reuse import reused
 from cellgrow.analysis.size_control import SIZE_CONTROL
 from cellgrow.results.reader import Design, FittedCondition, by_element, design, fitted_conditions
 
@@ -55,12 +56,12 @@ def mean_and_limits(draws: np.ndarray) -> Row:
     return interval(draws) | {"estimate": float(draws.mean())}
 
 
-def quantities(tree: xr.DataTree, cycles: list[UnitCycles] | None = None) -> dict[str, Quantity]:
-    """Those that depend on no growth law. Pass `cycles_by_unit(tree)` if it is at hand."""
+@reused
+def quantities(tree: xr.DataTree) -> dict[str, Quantity]:
+    """Those that depend on no growth law."""
     if tree.attrs["model"] != "growth":
         return _of_eggs(tree)
-    layout, units = design(tree), measure_units(tree)
-    cycles = cycles or cycles_by_unit(tree)
+    layout, units, cycles = design(tree), measure_units(tree), cycles_by_unit(tree)
 
     def from_cycles(name: str, columns: tuple[str, ...], unit: str = "", positive: bool = True) -> Quantity:
         draws = unit_draws(cycles, name, columns)

@@ -17,6 +17,7 @@ _CERTAIN = 3.5  # posterior sds from zero; several places are searched
 _ABRUPT = 0.9  # the share of a trend's variance that one step explains
 _AGES = (np.arange(100) + 0.5) / 100
 _BODY = (_AGES > 0.22) & (_AGES < 0.85)
+_STEP_AGES = np.arange(30, 76) / 100  # where a change of phase is looked for
 
 
 class GrowthPattern(Enum):
@@ -71,24 +72,32 @@ def phases_of(profile: Curve) -> Phases:
     if rate[:, _BODY].std(axis=0).max() > 0.5:  # too uncertain for logarithms
         return Phases(None, None, None)
 
-    def fitted(columns: list[np.ndarray], ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        design = np.column_stack([np.ones_like(_AGES), _AGES, *columns])
-        coefficients = log_rate[:, ages] @ np.linalg.pinv(design[ages]).T
-        return coefficients, coefficients @ design.T
-
-    def misfit(age: float) -> float:
-        return float(np.square((log_rate - fitted([age < _AGES], _BODY)[1])[:, _BODY].mean(axis=0)).sum())
-
-    age = float(min(np.arange(30, 76) / 100, key=misfit))
-    coefficients, body = fitted([age < _AGES], _BODY & (np.abs(_AGES - age) > 0.04))
+    age = _age_of_best_step(log_rate.mean(axis=0))
+    coefficients, body = _fitted(log_rate, [age < _AGES], _BODY & (np.abs(_AGES - age) > 0.04))
     # With few knots, a bend cannot be told from a step.
     has_step = len(profile.positions) > 6 and _stands_out(np.expm1(coefficients[:, 2]), LEAST_STEP)
     if not has_step:
-        body = fitted([], _BODY)[1]
+        body = _fitted(log_rate, [], _BODY)[1]
     tenths = rate.reshape(-1, 10, 10).mean(axis=2) / np.exp(body).reshape(-1, 10, 10).mean(axis=2)
     early, late = _departure(tenths), _departure(tenths[:, ::-1])
     step = Change(age, np.exp(coefficients[:, 2])) if has_step else None
     return Phases(early, step, late and Change(1 - late.at, late.factor))
+
+
+def _fitted(
+    log_rate: np.ndarray, columns: list[np.ndarray], ages: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A line in age plus `columns`, fitted at the marked ages: its coefficients, and its values at all."""
+    design = np.column_stack([np.ones_like(_AGES), _AGES, *columns])
+    coefficients = log_rate[..., ages] @ np.linalg.pinv(design[ages]).T
+    return coefficients, coefficients @ design.T
+
+
+def _age_of_best_step(log_rate: np.ndarray) -> float:
+    def misfit(age: float) -> float:
+        return float(np.square(log_rate - _fitted(log_rate, [age < _AGES], _BODY)[1])[_BODY].sum())
+
+    return float(min(_STEP_AGES, key=misfit))
 
 
 def _departure(tenths: np.ndarray) -> Change | None:

@@ -14,6 +14,7 @@ from cellgrow.analysis.rate_doses import dose_rows
 from cellgrow.analysis.rate_features import GrowthPattern, law_of
 from cellgrow.analysis.rate_words import law_clause, rate_sentences
 from cellgrow.analysis.replicates import CORRELATION, NOT_NEGATIVE, UNBOUNDED, interval, pool
+from cellgrow.analysis.reuse import reused
 from cellgrow.config import nearest_names
 from cellgrow.errors import InputError
 from cellgrow.inference.rates.quantities import differs_from_zero
@@ -93,7 +94,7 @@ def rates(
     units, notes = fitted_conditions(tree), cautions(tree)
     more: dict[str, Any] = {}
     if by == "condition":
-        rows, more = _quantities(tree, units), {"sentences": _sentences(tree, units)}
+        rows, more = _quantities(tree, units), {"sentences": _sentences(tree)}
         count = len(more["sentences"])
         notes += [about(name, count, each) for name, own in more["sentences"].items() for each in own]
         notes += _covariate_notes(tree, rows) + _effects_of_fewer_replicates(tree, units)
@@ -116,7 +117,7 @@ def rates(
 
 def growth_in_words(tree: xr.DataTree) -> dict[str, list[str]]:
     """By condition, the rate model's sentences, that on the law first. Empty without the rate model."""
-    said = _sentences(tree, fitted_conditions(tree)) if has_rates(tree) else {}
+    said = _sentences(tree) if has_rates(tree) else {}
     return {name: sentences for name, sentences in said.items() if sentences}
 
 
@@ -196,10 +197,11 @@ def _quantities(tree: xr.DataTree, units: list[FittedCondition]) -> pd.DataFrame
     return pd.DataFrame([row for own in (*rows.values(), doses) for row in own])
 
 
-def _sentences(tree: xr.DataTree, units: list[FittedCondition]) -> dict[str, list[str]]:
+@reused
+def _sentences(tree: xr.DataTree) -> dict[str, list[str]]:
     """With replicates: the law of their pooled exponent, and then each replicate's own findings."""
-    layout, by_label = design(tree), {unit.name: unit for unit in units}
-    draws = {unit.name: rate_draws(unit) for unit in units}
+    layout, by_label = design(tree), {unit.name: unit for unit in fitted_conditions(tree)}
+    draws = {label: rate_draws(unit) for label, unit in by_label.items()}
     exponents = {label: each["exponent"] for label, each in draws.items() if "exponent" in each}
     pooled, sentences = pool(layout, exponents, positive=False).draws, {}
     for name in layout.conditions:

@@ -6,6 +6,7 @@ grid and the rest is drawn exactly (Gelman et al. 2013, Bayesian Data Analysis, 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -140,7 +141,7 @@ def second_stage(
     day_variance = variance[at_residual, at_day]
     day_effects = score[at_residual] * day_variance + np.sqrt(day_variance) * deviates(on_day.shape[1])
     for point in np.unique(at_residual) if on_day.size else ():
-        here = at_residual == point
+        here = np.flatnonzero(at_residual == point)
         mu[here] -= day_effects[here] @ (share[point] @ axes[point]).T
     order = rng.permutation(N_DRAWS)
     return Posterior(mu[order].T, sd_days[at_day][order], SPREADS[at_residual][order])
@@ -154,9 +155,16 @@ def log_prior(shape: float, rate: float) -> np.ndarray:
 
 def draws_with_limits(limits: Interval, seed: int) -> np.ndarray:
     """Draws with this median and these 95% limits, normal on each side. Units need different seeds."""
-    deviates = special.ndtri((np.arange(N_DRAWS) + 0.5) / N_DRAWS) / special.ndtri(0.975)
+    deviates = _shuffled_deviates(seed)
     margin = np.where(deviates < 0, limits.estimate - limits.low, limits.high - limits.estimate)
-    return np.random.default_rng(seed).permutation(limits.estimate + margin * deviates)
+    return limits.estimate + margin * deviates
+
+
+@lru_cache(maxsize=256)
+def _shuffled_deviates(seed: int) -> np.ndarray:
+    """Evenly spaced quantiles of the normal distribution whose 95% limits are ±1."""
+    deviates = special.ndtri((np.arange(N_DRAWS) + 0.5) / N_DRAWS) / special.ndtri(0.975)
+    return np.random.default_rng(seed).permutation(deviates)
 
 
 def interval(draws: np.ndarray) -> dict[str, float]:

@@ -10,7 +10,7 @@ from cellgrow.analysis import law_estimates
 from cellgrow.analysis.contrasts import contrast_rows, pairs_to_contrast, scope
 from cellgrow.analysis.cycles import export_events
 from cellgrow.analysis.law_estimates import DoublingTime, law_quantities
-from cellgrow.analysis.physiology import UnitCycles, cycles_by_unit, pooled_physiology
+from cellgrow.analysis.physiology import cycles_by_unit, physiology
 from cellgrow.analysis.quantities import (
     MEAN_SIZE,
     RATE_MODEL,
@@ -22,6 +22,7 @@ from cellgrow.analysis.quantities import (
     replicate_rows,
 )
 from cellgrow.analysis.rates import growth_in_words, rate_draws
+from cellgrow.analysis.reuse import reusing
 from cellgrow.models.laws import LAWS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
@@ -54,6 +55,7 @@ _COLLAPSED_K = (
 )
 
 
+@reusing()
 def summary(result: Result, events: str | PathLike[str] | None = None) -> Findings:
     """The headline estimates of each condition, or each group of eggs, with 95% limits.
 
@@ -109,20 +111,19 @@ def _eggs(tree: xr.DataTree) -> Findings:
 
 
 def _growth(tree: xr.DataTree) -> Findings:
-    layout, cycles = design(tree), cycles_by_unit(tree)
-    free_of_law, of_law = quantities(tree, cycles), law_quantities(tree)
+    layout, free_of_law, of_law = design(tree), quantities(tree), law_quantities(tree)
     from_rate_model = _rate_model_headline(tree, free_of_law)
     headline = from_rate_model | {name: x for name, x in of_law.items() if name not in from_rate_model}
     rows = [row | {"source": headline[row["quantity"]].source} for row in condition_rows(headline, layout)]
 
     contrasted = headline | {name: x for name, x in free_of_law.items() if name == "cycle time"}
     tables = _between_conditions(contrasted, tree)
-    physiology = pooled_physiology(tree, cycles)
+    measured = physiology(tree)
     for title, kinds in _PHYSIOLOGY_TITLES.items():
-        chosen = physiology[physiology["kind"].isin(kinds)]
+        chosen = measured[measured["kind"].isin(kinds)]
         tables[title] = chosen.drop(columns="kind").dropna(axis=1, how="all").to_dict("records")
-    shares, share_notes = _shares(tree, cycles)
-    measured_shares = physiology[physiology["kind"] == "between cells"]
+    shares, share_notes = _shares(tree)
+    measured_shares = measured[measured["kind"] == "between cells"]
     tables[_SHARES] = shares + measured_shares[["condition", "quantity", "estimate", "low", "high"]].to_dict(
         "records"
     )
@@ -143,7 +144,7 @@ def _growth(tree: xr.DataTree) -> Findings:
     notes += [
         about(row["condition"], len(layout.conditions), _NO_DOUBLING) for row in rows if np.isinf(row["high"])
     ]
-    return Findings.of(rows, [*notes, *_scope(layout), *share_notes, *physiology.notes], tables)
+    return Findings.of(rows, [*notes, *_scope(layout), *share_notes, *measured.notes], tables)
 
 
 def _rate_model_headline(tree: xr.DataTree, found: dict[str, Quantity]) -> dict[str, Quantity]:
@@ -191,9 +192,9 @@ def _definitions(tree: xr.DataTree, layout: Design, has_rate_model: bool) -> lis
     return notes
 
 
-def _shares(tree: xr.DataTree, cycles: list[UnitCycles]) -> tuple[list[Row], list[str]]:
+def _shares(tree: xr.DataTree) -> tuple[list[Row], list[str]]:
     """The law's shares of variance, by unit; but none for a k that varies far less than the cycles' rates."""
-    rows, notes = [], []
+    rows, notes, cycles = [], [], cycles_by_unit(tree)
     measure = "relative rate" if LAWS[tree.attrs["law"]].relative else "absolute rate"
     for condition, measured in zip(fitted_conditions(tree), cycles, strict=True):
         draws = {name: law_estimates.shares(condition, name) for name in ("a0", "k")}

@@ -4,6 +4,7 @@ import numpy as np
 
 from cellgrow.analysis.rate_features import drift_of, non_growers
 from cellgrow.analysis.rate_words import Observed, other_sentences
+from cellgrow.analysis.reuse import reused
 from cellgrow.figures.study import Study
 from cellgrow.reporting.prose import doubles, interval, quoted
 from cellgrow.results.rates import read_rates
@@ -71,6 +72,7 @@ def _mean_rate(study: Study, condition: str) -> str:
     return f"The mean growth rate is {interval(estimate, low, high, unit)}, and {doubles(doubling)}."
 
 
+@reused
 def _cautions(study: Study, condition: str) -> tuple[list[str], list[str]]:
     """On a change during the experiment, or cells that do not grow: where the mean misleads, and the rest."""
     positions, units = study.choose(condition).units, fitted_conditions(study.tree)

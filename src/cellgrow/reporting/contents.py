@@ -4,6 +4,7 @@ import pandas as pd
 
 import cellgrow.figures as figures
 from cellgrow.analysis.contrasts import BY_CONDITION
+from cellgrow.analysis.reuse import reusing
 from cellgrow.diagnostics.diagnose import diagnose
 from cellgrow.figures.study import Study
 from cellgrow.reporting import answer
@@ -19,6 +20,7 @@ _TWO_COUNTS = (
 )
 
 
+@reusing()
 def chapter_of(given: Study, most: int | None = None) -> Chapter:
     """`most` limits the conditions in the figures that have a tab for each."""
     reports = {fit: diagnose(fit.tree) for fit in given.fits}

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 import cellgrow.figures as figures
+from cellgrow.analysis.reuse import reused, reusing
 from cellgrow.config import Config, ConfigLike, load_config
 from cellgrow.errors import InputError
 from cellgrow.figures.chart import MOST_TABS
@@ -30,6 +31,7 @@ _ROWS = 1000
 _GOLDEN = (5**0.5 - 1) / 2  # pairs two sets of quantiles into an even lattice
 
 
+@reusing()
 def prior(
     config: ConfigLike, out: Out = None, table: pd.DataFrame | None = None, force: bool = False
 ) -> Findings:
@@ -123,6 +125,7 @@ def shrinkage_section(study: Study) -> Section:
     return Section("Priors against data", [*blocks, table])
 
 
+@reused
 def impossible_shares(study: Study) -> pd.DataFrame:
     """The priors' share of values that are not above zero: by quadrature for eggs, from draws for growth."""
     if not study.is_growth:

@@ -63,7 +63,7 @@ class FittedCondition:
 
     def constant(self, name: str) -> np.ndarray:
         """Its events' values of a variable in constant_data."""
-        return self.tree["constant_data"].dataset[name].values[self.events]
+        return self.tree["constant_data"].variables[name].values[self.events]
 
     @property
     def files(self) -> np.ndarray:
@@ -85,8 +85,12 @@ class FittedCondition:
         posterior = self.tree["posterior"].dataset
         if name not in posterior:
             return np.zeros(posterior.sizes["chain"] * posterior.sizes["draw"])
-        values = posterior[name]
-        return (values.sel(condition=self.name) if "condition" in values.dims else values).values.ravel()
+        values = posterior.variables[name]
+        if "condition" not in values.dims:
+            return values.values.ravel()
+        # All units' draws are read, and so kept: the file holds them in one chunk.
+        position = posterior.get_index("condition").get_loc(self.name)
+        return values.values.take(position, values.get_axis_num("condition")).ravel()
 
     def cell_draws(self, name: str) -> np.ndarray:
         """A parameter of its cells, as (cell, draw)."""

@@ -207,6 +207,13 @@ def test_growth_prior_shares_and_page(tmp_path):
         cellgrow.shrinkage(config, table=growth_table())
 
 
+def test_the_priors_of_several_laws_are_drawn_before_any_fit(tmp_path):
+    laws = ["linear", "exponential"]
+    shares = cellgrow.prior(growth_config({"laws": laws}), tmp_path / "prior.html", growth_table())
+    assert list(shares["law"].unique()) == laws
+    assert len(soup(tmp_path / "prior.html").select("figure")) == 2
+
+
 def test_intervals_have_the_digits_that_their_width_earns():
     assert interval(0.0061837, 0.00601, 0.00637, "1/min") == "0.00618 per min (0.00601 to 0.00637)"
     assert interval(2097.6, -2056.9, 2138.2, "µm²") == "2,098 µm² (−2,057 to 2,138)"

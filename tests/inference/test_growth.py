@@ -135,10 +135,9 @@ def test_a_wrong_surrogate_is_corrected_by_the_weights_or_else_refused(monkeypat
     fit_surrogate, tilts = integrated.fit_surrogate, iter([2.0, 0.4])
 
     def tilted(*arguments):
-        surrogate = fit_surrogate(*arguments)
-        return replace(
-            surrogate, gradient=surrogate.gradient + next(tilts) * np.eye(len(surrogate.gradient))[0]
-        )
+        surrogate, explored = fit_surrogate(*arguments)
+        tilt = next(tilts) * np.eye(len(surrogate.gradient))[0]
+        return replace(surrogate, gradient=surrogate.gradient + tilt), explored
 
     monkeypatch.setattr(integrated, "fit_surrogate", tilted)
     fit = fit_condition(small_condition(), Effort(4, 1000), "auto", np.random.default_rng(1))

@@ -11,6 +11,7 @@ from cellgrow.engine.chains import Chains, Nuts, run_chains
 from cellgrow.engine.programs import Program, program
 from cellgrow.inference.convergence import assess
 from cellgrow.inference.runs import Run
+from cellgrow.inference.thinning import balanced_thinning
 
 MOST_RUNS = 6
 ENOUGH_DRAWS = 4000  # over all chains: with fewer, a healthy fit can miss the R-hat limit by chance
@@ -33,6 +34,7 @@ class Effort:
     for_ranks: int = 0  # a calibration trial needs only this many effective draws, not the gate's precision
     significant_figures: int = 8
     enough_draws: int = ENOUGH_DRAWS  # to which a run that is too short is lengthened, before it is thinned
+    balanced: tuple[str, ...] = ()  # scalar variables whose precision the thinning keeps
 
     @classmethod
     def first(cls, sampler: SamplerConfig, n_events: int = 0) -> Self:
@@ -81,10 +83,14 @@ class Effort:
         )
         starts = [start(rng) for _ in range(self.chains)]
         chains = run_chains(program(stan) if isinstance(stan, str) else stan, data, starts, nuts, label)
-        stats = {key: values[:, :: self.thin] for key, values in chains.stats.items()}
+        kept: Any = np.s_[:, :: self.thin]
+        if self.balanced and self.thin > 1:
+            draws = np.stack([chains.variables[name] for name in self.balanced], axis=-1)
+            kept = np.arange(self.chains)[:, None], balanced_thinning(draws, self.thin, rng)
+        stats = {key: values[kept] for key, values in chains.stats.items()}
         for key in ("diverging", "reached_max_treedepth"):  # thinning must not hide one
             stats[key] = chains.stats[key].reshape(self.chains, self.draws, self.thin).any(2)
-        return Chains({key: values[:, :: self.thin] for key, values in chains.variables.items()}, stats)
+        return Chains({key: values[kept] for key, values in chains.variables.items()}, stats)
 
     def judge(
         self, variables: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]

@@ -15,6 +15,7 @@ from cellgrow.results.groups import PRIOR_DRAWS, Variables, draws_group, predict
 
 _MOST_EVENTS_IN_FULL_PRECISION = 300
 _PRIOR_VALUES = 500_000  # events × draws
+_SIZES_AT_ONCE = 100_000
 
 
 def event_dtype(spec: GrowthSpec) -> type:
@@ -144,10 +145,11 @@ def _parameter_group(spec: GrowthSpec, drawn: list[Draws], chains: int, constant
 def _replicates(
     spec: GrowthSpec, drawn: list[Draws], some: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    parts = [
-        [draw_sizes(each.series, each.model, draws.take(i), rng) for i in some]
-        for each, draws in zip(spec.conditions, drawn, strict=True)
-    ]
+    parts = []
+    for each, draws in zip(spec.conditions, drawn, strict=True):
+        step = max(_SIZES_AT_ONCE // len(each.series.size), 1)
+        batches = (draws.take(some[start : start + step]) for start in range(0, len(some), step))
+        parts.append(np.vstack([draw_sizes(each.series, each.model, batch, rng) for batch in batches]))
     limit = np.finfo(np.float32).max  # a prior's wildest curves can overflow
     return np.clip(np.hstack(parts), -limit, limit).astype(np.float32)
 

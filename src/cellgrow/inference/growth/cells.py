@@ -28,6 +28,7 @@ class CellDraws:
     log_likelihood: np.ndarray  # (event, draw)
     log_weight: np.ndarray  # the true posterior over that of `UpperLevels`
     remainder: Callable[[np.ndarray], np.ndarray]  # what that weight leaves out, at the draws listed; costly
+    roughness: np.ndarray  # per draw, the cells' summed squared departures from their Gaussians
     unmoved: float = 0.0
 
 
@@ -41,6 +42,7 @@ def draw_cells(
     log_weight = np.zeros(cells.n_draws)
     if cells.population:
         log_weight += levels.log_prior_correction(cells.population)[0]
+    roughness = np.square(np.maximum(misfit, -20)).sum(0)
     skewed = ~(misfit.std(1) < MAX_ERROR)
     joint_sd = np.std(np.maximum(misfit.sum(0), -20))
     if joint_sd < (_MOST_JOINT_SD if skewed.any() and levels.draws.n_draws >= ENOUGH_DRAWS else _SLIGHT_SD):
@@ -50,6 +52,7 @@ def draw_cells(
             log_likelihood,
             log_weight + misfit.sum(0),
             lambda some: -quadrature.errors(draws.take(some)),
+            roughness,
         )
 
     unmoved = 0.0
@@ -59,7 +62,7 @@ def draw_cells(
         of_skewed = _misfit(quadrature, levels, means[skewed], skewed, dtype)[0]
         log_likelihood[skewed[quadrature.compressed.series.cell]] = of_skewed
     draws = levels.with_means(cells.population, means)
-    return CellDraws(draws, log_likelihood, log_weight, cells.remainder, unmoved)
+    return CellDraws(draws, log_likelihood, log_weight, cells.remainder, roughness, unmoved)
 
 
 class _Cells:

@@ -117,6 +117,13 @@ def compress(series: Series, model: Model, pilot: Draws, strictness: int = 0) ->
     return compress_about(series, model, anchor, n_nodes, window, tolerance)
 
 
+def widened(compressed: Compressed, draws: Draws, strictness: int) -> Compressed:
+    """The same, with a table that covers these draws."""
+    series, model, n_nodes = compressed.series, compressed.model, len(compressed.node_age)
+    window = window_around(series, model, draws, margin=0.5)
+    return compress_about(series, model, compressed.reference, n_nodes, window, MAX_ERROR / 10**strictness)
+
+
 def compress_about(
     series: Series, model: Model, anchor: Curves, n_nodes: int, window: np.ndarray, tolerance: float
 ) -> Compressed:

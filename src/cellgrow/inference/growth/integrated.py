@@ -12,11 +12,12 @@ import numpy as np
 from cellgrow.engine.programs import Program, program
 from cellgrow.engine.progress import progress
 from cellgrow.inference.effort import ENOUGH_DRAWS, Effort
-from cellgrow.inference.growth.cells import CellDraws, draw_cells
-from cellgrow.inference.growth.compress import compress
-from cellgrow.inference.growth.coordinates import hyper_data, regress
+from cellgrow.inference.growth.cells import draw_cells
+from cellgrow.inference.growth.compress import compress, widened
+from cellgrow.inference.growth.coordinates import hyper_data
+from cellgrow.inference.growth.correction import finer_correction
 from cellgrow.inference.growth.marginal import upper_levels
-from cellgrow.inference.growth.quadrature import CHECKED_DRAWS, MAX_ERROR, Quadrature
+from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.inference.growth.route import Completed, Variables, compression_errors, upper_draws
 from cellgrow.inference.growth.surrogate import fit_surrogate
 from cellgrow.inference.growth.working import to_working
@@ -24,9 +25,8 @@ from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.specify import Condition
 from cellgrow.models.parameters import HYPERPARAMETERS
 
-_EVENTS_PER_THINNING = 50  # drawing about so many events costs as much as NUTS does
-_MOST_THINNING = 4
-_TOLERANCE = 0.8 * MAX_ERROR
+_EVENTS_PER_THINNING = 300  # drawing so many events costs about ten times what NUTS does
+_MOST_LENGTHENING = 4
 
 
 class Integrated:
@@ -35,12 +35,12 @@ class Integrated:
     def __init__(
         self, condition: Condition, pilot: Draws, rng: np.random.Generator, strictness: int = 0
     ) -> None:
-        self.series, self.model = condition.series, condition.model
+        self.series, self.model, self.strictness = condition.series, condition.model, strictness
         self.program = Program.of(program("fast/integrated"))
         self.compressed = compress(self.series, self.model, pilot, strictness)
         self.quadrature = Quadrature.accurate_for(self.compressed, pilot, strictness)
-        self.surrogate = fit_surrogate(self.quadrature, pilot, rng, strictness)
-        self.centre_on(pilot)
+        self.surrogate, explored = fit_surrogate(self.quadrature, pilot, rng, strictness)
+        self.centre_on(explored)
 
     def centre_on(self, draws: Draws) -> None:
         """Standardise the sampler's coordinates over these draws."""
@@ -49,22 +49,28 @@ class Integrated:
         self.data: dict[str, Any] = coordinates | self.surrogate.for_stan(order)
 
     def first_effort(self, effort: Effort) -> Effort:
-        """Where NUTS is the lesser cost, it runs longer and is thinned to nearly independent draws."""
-        total = ENOUGH_DRAWS * min(1 + self.series.n_events // _EVENTS_PER_THINNING, _MOST_THINNING)
-        most = 2 if effort.for_ranks else 6
-        thin = min(max(total // (effort.chains * effort.draws), 1), most)
-        return replace(effort, thin=thin, adapt_delta=0.85)
+        """NUTS runs long enough for the gate, or longer where it is the lesser cost, and is thinned."""
+        total = ENOUGH_DRAWS * min(1 + self.series.n_events // _EVENTS_PER_THINNING, _MOST_LENGTHENING)
+        most = 2 if effort.for_ranks else 8
+        thin = np.clip(total / (effort.chains * effort.draws), 1, most)
+        whole_halvings = 2 ** round(np.log2(thin))
+        return replace(
+            effort, thin=whole_halvings, adapt_delta=0.85, balanced=tuple(self.model.hyperparameters)
+        )
 
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
         return {"z_hyper": rng.uniform(-2, 2, self.data["n_free"])}
 
     def complete(self, variables: Variables, rng: np.random.Generator, dtype: type, label: str) -> Completed:
         hyper, n_chains = upper_draws(variables, self.model), len(variables["z_hyper"])
+        if not self.compressed.table.covers(hyper):  # NUTS went further into a tail than the pilot did
+            self.compressed = widened(self.compressed, hyper, self.strictness)
+            self.quadrature = replace(self.quadrature, compressed=self.compressed)
         passes = 3 * self.series.n_events * hyper.n_draws
         with progress(f"{label}: estimating each cycle", total=passes) as advance, np.errstate(all="ignore"):
             levels = upper_levels(self.quadrature, hyper, advance)
             cells = draw_cells(self.quadrature, levels, rng, dtype, advance)
-            correction, integration = self._correction(cells, rng)
+            correction, integration = finer_correction(self.model, cells, rng)
             log_weight = levels.log_likelihood + cells.log_weight + correction
             log_weight -= self.surrogate(to_working(self.model, hyper))
             weight = np.nan_to_num(np.exp(log_weight - np.nanmax(log_weight))) + 1e-300
@@ -82,32 +88,6 @@ class Integrated:
             "unmoved": max(unmoved, cells.unmoved),
         }
         return Completed(draws, cells.log_likelihood, errors, len(self.compressed.node_age))
-
-    def _correction(self, cells: CellDraws, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-        """The log weight that finer integration adds, as cheaply as is accurate: none, a regression, or all.
-
-        Also returns the sd of what is then neglected.
-        """
-        draws = cells.draws
-
-        checked = np.linspace(0, draws.n_draws - 1, CHECKED_DRAWS).astype(int)
-        exact, correction = cells.remainder(checked), np.zeros(draws.n_draws)
-        x = to_working(self.model, draws)
-        if self.model.cells_vary:
-            x = np.vstack([x, draws["pop_a0"], draws["pop_k"]])
-        x = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
-        left, right = np.triu_indices(len(x))
-        others, values = np.zeros(0, int), np.zeros(0)
-        for terms in (x, np.vstack([x, x[left] * x[right], np.tanh(x) ** 3])):
-            if np.std(exact - correction[checked]) < _TOLERANCE:
-                break
-            more = rng.choice(draws.n_draws, 2 * len(terms) + 10 - len(others))
-            others, values = np.append(others, more), np.append(values, cells.remainder(more))
-            correction = regress(values[None], terms[:, others])[0, 1:] @ terms
-        if not np.std(exact - correction[checked]) < _TOLERANCE:
-            parts = np.array_split(np.arange(draws.n_draws), -(-draws.n_draws // 250))
-            correction = np.concatenate(list(map(cells.remainder, parts)))
-        return correction, float(np.std(exact - correction[checked]))
 
 
 def _systematic_resample(weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:

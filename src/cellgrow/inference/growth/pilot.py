@@ -62,7 +62,7 @@ def pilot_draws(series: Series, model: Model, rng: np.random.Generator) -> Draws
 
 def _draws(quadrature: Quadrature, mode: np.ndarray, root: np.ndarray, rng: np.random.Generator) -> Draws:
     series, model = quadrature.compressed.series, quadrature.compressed.model
-    moves = min(1000 // series.n_events, 12)  # few events: a skewed posterior, and cheap moves
+    moves = min(400 // series.n_events, 10)  # few events: a skewed posterior, and cheap moves
     points = resample(_log_density(quadrature), mode, root, PILOT_DRAWS, moves, rng)
     levels = upper_levels(quadrature, _hyperparameters(model, points))
     shapes = (2, 1, PILOT_DRAWS), (2, series.n_cells, PILOT_DRAWS)

@@ -16,6 +16,7 @@ from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.inference.growth.search import Density, random_walk
 from cellgrow.inference.growth.working import (
     from_unbounded,
+    from_working,
     log_posterior,
     noise_of_shares,
     share_pads,
@@ -30,7 +31,7 @@ _FLOOR_QUANTILE = 0.15
 _RIDGE_ALONE, _RIDGE_MIXED, _RIDGE_AT_FIRST = 1e-3, 0.02, 30.0
 _HALF_WEIGHT_DROP = 4.0  # below the median log likelihood
 
-_FEW_EVENTS = 600  # the richer terms then cost next to nothing, and are needed
+_FEW_EVENTS = 120  # the richer terms then cost next to nothing, and are needed
 _MOST_ROUNDS = 4
 _TEMPERING = 0.65  # so that trial points go further than NUTS will
 _MOVES = 40
@@ -116,7 +117,9 @@ class Surrogate:
         def entry(variable: int, power: int) -> int:
             return 1 + (power - 1) * n + place[variable] if power else 0
 
-        for ((i, p), (j, q), (k, r)), coefficient in zip(self.powers.tolist(), self.coefficients, strict=True):
+        for ((i, p), (j, q), (k, r)), coefficient in zip(
+            self.powers.tolist(), self.coefficients, strict=True
+        ):
             if r:
                 in_triples[place[i], place[j], place[k]] = coefficient
             elif q:
@@ -137,8 +140,11 @@ class Surrogate:
 
 def fit_surrogate(
     quadrature: Quadrature, pilot: Draws, rng: np.random.Generator, strictness: int = 0
-) -> Surrogate:
-    """Fitted about the pilot draws, tried where it puts the posterior, and refitted with those points."""
+) -> tuple[Surrogate, Draws]:
+    """Fitted about the pilot draws, tried where it puts the posterior, and refitted with those points.
+
+    Also returns the last of those points, which reach further into the tails than the pilot draws.
+    """
     model, few = quadrature.compressed.model, quadrature.compressed.series.n_events <= _FEW_EVENTS
     typical = to_working(model, pilot)
     standardiser = Standardiser.over(model, typical, share_pads(model, quadrature.compressed.table.pads))
@@ -173,7 +179,7 @@ def fit_surrogate(
         surrogate = refit()
         if np.std(true - guessed) < _GOOD_ENOUGH:
             break
-    return surrogate
+    return surrogate, from_working(model, tried)
 
 
 def _tempered(log_density: Density) -> Density:

@@ -151,7 +151,9 @@ class Residual:
         left, right = left[left <= len(centre)], right[left <= len(centre)]
         design = terms[:, left] * terms[:, right] * trust[:, None]
         ridge = np.diag(np.where(right > 0, _RESIDUAL_RIDGE, 1e-9))
-        blank.coefficients[left, right] = np.linalg.solve(design.T @ design + ridge, design.T @ (values * trust))
+        blank.coefficients[left, right] = np.linalg.solve(
+            design.T @ design + ridge, design.T @ (values * trust)
+        )
         return blank
 
     def __call__(self, logs: np.ndarray) -> np.ndarray:

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from cellgrow.inference.rates.emulator import Emulator, ExactValues, Probes, fit_emulator, promising, random_probes
+from cellgrow.inference.rates.emulator import (
+    Emulator,
+    ExactValues,
+    Probes,
+    fit_emulator,
+    promising,
+    random_probes,
+)
 from cellgrow.inference.rates.marginal import Marginal, log_likelihoods
 from cellgrow.inference.rates.mixture import Mixture, Proposals, adapted, efficiency, patched, resampled
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters

@@ -26,9 +26,9 @@ def log_innovation(rho: Any, persistence: Any) -> np.ndarray:
     return 0.5 * np.log(0.5 * (variance + np.sqrt(variance**2 - 4 * (drift - rho) ** 2)))
 
 
-def carry_over(series: Series, drift: float) -> np.ndarray:
+def carry_over(series: Series, drift: Any) -> np.ndarray:
     """Per row, the share of the row before's drift that remains."""
-    return np.exp(series.lag * np.log(max(drift, 1e-300)))
+    return np.exp(series.lag * np.log(np.maximum(drift, 1e-300)))
 
 
 class Whitening:

@@ -7,7 +7,7 @@ from scipy import special
 from scipy.linalg import lapack
 
 from cellgrow.errors import InputError
-from cellgrow.models.growth.model import Draws, Model, curves
+from cellgrow.models.growth.model import Draws, Model
 from cellgrow.models.growth.noise import carry_over, drift_and_white
 from cellgrow.models.growth.series import Series
 from cellgrow.models.parameters import HYPERPARAMETERS
@@ -59,15 +59,16 @@ def draw_parameters(
     return value.plus(mu_a0=mu_a0, mu_k=mu_k, a0=a0, k=k, sigma=sigma)
 
 
-def draw_sizes(series: Series, model: Model, draw: Draws, rng: np.random.Generator) -> np.ndarray:
-    """Sizes at the series' own times, for one draw of the parameters."""
-    drift, white = drift_and_white(draw["rho"], draw["persistence"])
-    carry = carry_over(series, float(drift))
-    fresh = np.sqrt(1 - carry**2) * rng.standard_normal(len(carry))
-    # wander[j] = carry[j] * wander[j - 1] + fresh[j], as one banded solve.
-    band = np.stack([np.ones_like(carry), -np.roll(carry, -1)])
-    wander = lapack.dtbtrs(band, fresh[:, None], uplo="L")[0][:, 0]
-    noise = np.sqrt(1 - white) * wander + np.sqrt(white) * rng.standard_normal(len(carry))
+def draw_sizes(series: Series, model: Model, draws: Draws, rng: np.random.Generator) -> np.ndarray:
+    """Sizes at the series' own times: as (draw, row), or as rows alone for one draw of the parameters."""
+    rho, persistence, gamma = (np.asarray(draws[name])[..., None] for name in ("rho", "persistence", "gamma"))
+    a0, k, sigma = (draws[name].T[..., series.event] for name in ("a0", "k", "sigma"))
+    drift, white = drift_and_white(rho, persistence)
+    carry = carry_over(series, drift)
+    fresh = np.sqrt(1 - carry**2) * rng.standard_normal(carry.shape)
+    # wander[j] = carry[j] * wander[j - 1] + fresh[j], as one banded solve with the draws end to end.
+    band = np.stack([np.ones(carry.size), -np.roll(carry.ravel(), -1)])
+    wander = lapack.dtbtrs(band, fresh.reshape(-1, 1), uplo="L")[0].reshape(carry.shape)
+    noise = np.sqrt(1 - white) * wander + np.sqrt(white) * rng.standard_normal(carry.shape)
     with np.errstate(over="ignore"):
-        curve = curves(series, model.law, draw["a0"], draw["k"], draw["gamma"])
-        return curve + draw["sigma"][series.event] * noise
+        return model.law.size(a0, k, gamma, series.age) + sigma * noise

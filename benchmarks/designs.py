@@ -26,6 +26,7 @@ from cellgrow.files import replacing
 from cellgrow.results.reader import open_results, provenance
 
 SMALL_CYCLES = 500
+COSTS_PER = {"rows": 100_000, "cycles": 1000, "units": 1}  # a unit is one replicate of one condition
 _GRACE_SECONDS = 60  # for a fit that does not stop when its time is up
 
 
@@ -79,6 +80,9 @@ def judge(trees):
         "passed": passed,
         "first_run": passed and not repeats,
         "repeats": repeats,
+        "units": len(records[0].runs),
+        "posteriors": len(every),
+        "posteriors_repeated": sum(len(runs) > 1 for runs in every),
         "route": ", ".join(sorted({" > ".join(run.events for run in runs) for runs in law_runs})),
         "repeated_for": ", ".join(sorted({cause for runs in every for run in runs for cause in run.failed})),
         "problem": ", ".join(checks.loc[~checks["passed"], "check"].unique()),
@@ -110,31 +114,35 @@ def measured_warm(name):
     return record if set(cache_folder().glob("programs/*")) == compiled else measured(name)
 
 
-def trend(records):
-    """Seconds by a + b rows + c cycles, fitted to their logarithms so that small designs count equally."""
-    terms = np.column_stack([np.ones(len(records)), records["rows"] / 1e5, records["cycles"] / 1e3])
+def trend(records, by):
+    """Seconds as a sum of costs, fitted to their logarithms so that small designs count equally."""
+    terms = np.column_stack([np.ones(len(records)), *(records[name] / COSTS_PER[name] for name in by)])
     seconds = records["seconds"].to_numpy()
-    found = least_squares(lambda log_cost: np.log(terms @ np.exp(log_cost) / seconds), np.zeros(3))
+    found = least_squares(lambda log_cost: np.log(terms @ np.exp(log_cost) / seconds), np.zeros(1 + len(by)))
     return terms @ np.exp(found.x), np.exp(found.x)
 
 
 def report(records):
-    records = records.reindex(columns=[*dict.fromkeys([*records, "rows", "cycles", "layout"])])
+    counts = ["posteriors", "posteriors_repeated"]
+    records = records.reindex(columns=[*dict.fromkeys([*records, *COSTS_PER, *counts, "layout"])])
     timed = records.dropna(subset=["rows", "cycles"])
+    posteriors, repeated = records[counts].sum()
     figures = {
-        "fits that pass the gate": f"{records['passed'].mean():.1%} of {len(records)}",
-        "fits that pass at the first run": f"{records['first_run'].mean():.1%}",
+        "designs that pass the gate": f"{records['passed'].mean():.1%} of {len(records)}",
+        "designs that repeat no run": f"{records['first_run'].mean():.1%}",
+        "posteriors (a unit under a model) that repeat one": f"{repeated:.0f} of {posteriors:.0f}",
     }
-    if len(timed) > 3:
-        expected, (fixed, per_rows, per_cycles) = trend(timed)
-        records["over_trend"] = timed["seconds"] / expected
-        figures["trend"] = (
-            f"{fixed:.2g} s + {per_rows:.2g} s per 100,000 rows + {per_cycles:.2g} s per 1,000 cycles"
-        )
-        figures["slowest over the trend"] = _worst(records, "over_trend", "×")
+    for column, by in (("over_trend", ["rows", "cycles"]), ("over_trend_in_units", list(COSTS_PER))):
+        if len(known := records.dropna(subset=by)) > 3:
+            expected, (fixed, *costs) = trend(known, by)
+            records[column] = known["seconds"] / expected
+            parts = [
+                f"{cost:.2g} s per {COSTS_PER[name]:,} {name}" for name, cost in zip(by, costs, strict=True)
+            ]
+            figures[f"slowest over {fixed:.2g} s + {' + '.join(parts)}"] = _worst(records, column, "×")
     if len(small := timed[timed["cycles"] <= SMALL_CYCLES]):
         figures[f"slowest up to {SMALL_CYCLES} cycles"] = _worst(small, "seconds", " s")
-    columns = "design layout cycles rows conditions seconds over_trend peak_mb route repeated_for problem"
+    columns = "design layout cycles rows units seconds over_trend peak_mb route repeated_for problem"
     worst = records.sort_values(
         ["passed", "over_trend" if len(timed) > 3 else "seconds"], ascending=[True, False]
     )

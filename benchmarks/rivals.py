@@ -72,9 +72,7 @@ def problems():
             f"published, linear, {origin}", config("caulobacter_published"), table, "linear", rival_chains=4
         ),
         "default": Problem(f"default, exponential, {origin}", config("caulobacter"), aged, "exponential"),
-        "thousand": Problem(
-            "default, exponential, 1,000 SIMULATED events", columns, large, "exponential", (1,)
-        ),
+        "thousand": Problem("default, exponential, 1,000 SIMULATED events", columns, large, "exponential"),
     }
 
 

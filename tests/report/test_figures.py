@@ -161,6 +161,10 @@ def test_figures_take_the_tables_of_the_verbs():
     contrasts = cellgrow.contrasts(egg_fit())
     means, _ = panels(figures.contrast_ratios, contrasts)
     assert means.marks[-1].xs[0] == contrasts.query("contrast == 'low / high'")["estimate"].iloc[0]
+    renamed = contrasts.assign(contrast=contrasts["contrast"].str.replace("low", "food − iron"))
+    assert {mark.series for mark in panels(figures.contrast_ratios, renamed)[0].marks[1:]} == {
+        "food − iron / high"
+    }
     plan = cellgrow.plan(growth_fit(), effect=0.1)
     (panel,) = panels(figures.power, plan)
     curve = next(mark for mark in panel.marks if mark.series == f"{plan['cycles'][0]} cycles each")

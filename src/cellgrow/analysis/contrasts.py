@@ -1,5 +1,6 @@
 """The `contrasts` verb: differences and ratios between conditions, with the variation between replicates."""
 
+import re
 from collections.abc import Container, Iterable
 from itertools import combinations
 
@@ -127,6 +128,17 @@ def contrast_rows(
                 ratio = interval(np.nan_to_num(after / before, nan=1))
             rows.append({"contrast": f"{second} / {first}", **common, **ratio, "unit": ""})
     return [{column: row[column] for column in _COLUMNS} for row in rows]
+
+
+def ratio_labels(labels: Iterable[str]) -> set[str]:
+    """Those of ratios. Where a condition's name has a minus, a ratio is known by its difference's label."""
+    distinct = set(labels)
+    divided = {
+        f"{label[: minus.start()]} / {label[minus.end() :]}"
+        for label in distinct
+        for minus in re.finditer(" − ", label)
+    }
+    return {label for label in distinct if label in divided or " − " not in label}
 
 
 def scope(layout: Design) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cellgrow.analysis.contrasts import ratio_labels
 from cellgrow.analysis.plan import plan
 from cellgrow.analysis.quantities import EVENT_COLUMNS, MEAN_SIZE
 from cellgrow.figures.chart import Labels, chart, chart_of, groups, stacked
@@ -115,7 +116,7 @@ def contrast_ratios(rows: pd.DataFrame, label: Labels) -> View:
     """Each quantity in one condition over that in another, with its 95% interval. A bar that misses the
     dashed line at 1 is a clear difference. Without replicates it is a difference between these samples only.
     """
-    ratios = rows[~rows["contrast"].str.contains(" − ") & np.isfinite(rows["high"])]
+    ratios = rows[rows["contrast"].isin(ratio_labels(rows["contrast"])) & np.isfinite(rows["high"])]
     contrasts, panels = list(ratios["contrast"].unique()), []
     is_spread = ratios["quantity"].str.contains(r" cv$|^sd of")
     for title, part in (("means", ratios[~is_spread]), ("variation", ratios[is_spread])):

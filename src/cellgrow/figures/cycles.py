@@ -26,7 +26,7 @@ def _cycles(study: Study, condition: str) -> pd.DataFrame:
 
 def _estimate(study: Study, condition: str, quantity: str, column: str) -> dict[str, float]:
     """Columns that repeat one of `physiology`'s estimates, with its limits; NaN if it has none."""
-    table = study.physiology
+    table = pd.DataFrame(study.physiology)  # without its notes, which pandas would copy at every step
     rows = table[(table["condition"] == condition) & (table["quantity"] == quantity)]
     return {column + ending: rows[end].iloc[0] if len(rows) else np.nan for ending, end in _ENDS.items()}
 

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import vl_convert
 
+from cellgrow.engine.executor import run_jobs
 from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.figures.chart import file_name, heading, table_csv
@@ -153,23 +156,35 @@ def _write(folder: Path, texts: dict[str, str], dpi: int, owner: str, force: boo
             "Choose another folder, move the file away, or replace it with --force.",
         )
     try:
-        with progress(f"Writing {folder}", total=len(names)) as advance:
-            for name in names:
-                if name in rasters:
-                    content = vl_convert.svg_to_png(rasters[name], scale=_SVG_SCALE, ppi=dpi)
-                else:  # the byte order mark is what makes Excel read µ
-                    content = texts[name].encode("utf-8-sig" if name.endswith(".csv") else "utf-8", "replace")
-                with replacing(folder / name) as partial:
-                    partial.write_bytes(content)
+        with (
+            progress(f"Writing {folder}", total=len(names)) as advance,
+            closing(_contents(texts, rasters, dpi)) as contents,
+        ):
+            for name, content in contents:
+                with replacing(folder / name) as unfinished:
+                    unfinished.write_bytes(content)
                 ours[name] = _digest(content)
                 advance()
         for stale in set(ours) - set(names):
             (folder / stale).unlink()
             del ours[stale]
     finally:  # so that an interrupted export is known for this config's own
-        with replacing(folder / _MANIFEST) as partial:
-            partial.write_text(json.dumps({"owner": owner, "files": ours}, indent=1), "utf-8")
+        with replacing(folder / _MANIFEST) as unfinished:
+            unfinished.write_text(json.dumps({"owner": owner, "files": ours}, indent=1), "utf-8")
     return names
+
+
+def _contents(texts: dict[str, str], rasters: dict[str, str], dpi: int) -> Generator[tuple[str, bytes]]:
+    """Each file's name and bytes. The PNG files take most of the time, so they are drawn on every core."""
+    for name, text in texts.items():
+        # The byte order mark is what makes Excel read µ.
+        yield name, text.encode("utf-8-sig" if name.endswith(".csv") else "utf-8", "replace")
+    names, draw = list(rasters), partial(vl_convert.svg_to_png, scale=_SVG_SCALE, ppi=dpi)
+    with closing(run_jobs(draw, rasters.values())) as drawn:
+        for index, content in drawn:
+            if isinstance(content, Exception):
+                raise content
+            yield names[index], content
 
 
 def _untouched(folder: Path, owner: str) -> dict[str, str]:

@@ -1,13 +1,14 @@
 """Tables as CSV that is safe to open in a spreadsheet."""
 
 import csv
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from cellgrow.files import replacing
 
-_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def as_csv(frame: pd.DataFrame) -> str:
@@ -15,9 +16,17 @@ def as_csv(frame: pd.DataFrame) -> str:
     safe = frame.copy(deep=False)
     safe.attrs = {}
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = frame[name].astype(object).replace(_FORMULA, "'", regex=True)
-    safe.columns = pd.Series(frame.columns, dtype=object).replace(_FORMULA, "'", regex=True)
+        safe[name] = _as_text(safe[name])
+    safe.columns = _as_text(pd.Series(frame.columns))
     return safe.to_csv(index=False, lineterminator="\n")
+
+
+def _as_text(values: pd.Series) -> pd.Series:
+    """Each distinct value is searched once, as labels repeat down a long table."""
+    values = values.astype(object)
+    formulas = [value for value in values.unique() if isinstance(value, str) and _FORMULA.match(value)]
+    guarded = values.isin(formulas)
+    return values.mask(guarded, "'" + values[guarded])
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

@@ -189,7 +189,9 @@ def test_the_integrated_accelerator_has_the_plain_density(name):
         draws = hyper_at(points)
         return np.array([draws[key] for key in model.hyperparameters])
 
-    points = Effort(5, 1).run(route.program, route.data, route.start, rng, "").variables["z_hyper"][:, 0]
+    # Spread over the posterior's densities. The bounds are on its sd, which five chance draws tell poorly.
+    chain = Effort(1, 200).run(route.program, route.data, route.start, rng, "")
+    points = chain.variables["z_hyper"][0, np.argsort(chain.stats["lp"][0])[20::40]]
     hyper, working = hyper_at(points), to_working(model, hyper_at(points))
     stan = log_density(route.program, route.data, points) - [
         numerical_log_jacobian(hyper_values, z) for z in points
@@ -201,15 +203,13 @@ def test_the_integrated_accelerator_has_the_plain_density(name):
         levels = upper_levels(route.quadrature, hyper.take(np.full(3000, i)))
         cells = draw_cells(route.quadrature, levels, rng, float, lambda _: None)
         weighted[i] += special.logsumexp(cells.log_weight + cells.remainder(np.arange(3000)), b=1 / 3000)
-        near = route.quadrature.draw_events(cells.draws, rng)[0]
-        # One heavy importance weight can put an integral 0.2 too high, but hardly two of three.
-        integrals.append(np.median([_integral(plain, near, rng) for _ in range(3)]))
+        integrals.append(_integral(plain, route.quadrature.draw_events(cells.draws, rng)[0], rng))
     assert np.ptp(integrals) > 1
     assert np.std(weighted - integrals) < 0.06  # the integrals' own Monte Carlo error is up to 0.04
     assert np.std(stan - integrals) < 0.6
 
 
-def _integral(plain, near, rng, count=12_000):
+def _integral(plain, near, rng, count=20_000):
     """Of the plain density at one value of the hyperparameters. `near` only shapes the Student-t proposal."""
     model, names = (
         plain.model,

@@ -32,7 +32,7 @@ _RIDGE_ALONE, _RIDGE_MIXED, _RIDGE_AT_FIRST = 1e-3, 0.02, 30.0
 _HALF_WEIGHT_DROP = 4.0  # below the median log likelihood
 
 _FEW_EVENTS = 120  # the richer terms then cost next to nothing, and are needed
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 6
 _TEMPERING = 0.65  # so that trial points go further than NUTS will
 _MOVES = 40
 _GOOD_ENOUGH = 0.25  # the sd of the error at those points

@@ -29,7 +29,7 @@ _FEWEST_FOR_RESIDUAL = 60  # exact values near the peak
 _MOST_COMPONENTS = 32
 _TRIAL_PROPOSALS, _MOST_PATCHES = 6000, 6
 _STEPS_PER_EFFECTIVE_DRAW = 2
-_MOST_REPEATS = 10  # of one kept draw
+_MOST_REPEATS = 7  # of one kept draw
 _FALSE_PEAK = 1.5  # the emulator's error at a point where a chain would stick
 
 

@@ -116,7 +116,7 @@ def _judged(model: RateModel, logs: np.ndarray, coefficients: np.ndarray) -> dic
 def _anchors(marginal: Marginal, logs: np.ndarray, rng: np.random.Generator) -> _Anchors:
     """Fewer for more frames, as the hyperparameters are then better known."""
     frames, logs = len(marginal.model.time), logs.reshape(-1, len(NAMES))
-    count = int(np.clip(100_000 // frames, 10, 64))
+    count = int(np.clip(250_000 // frames, 10, 64))
     smoother = Smoother(marginal, int(np.clip(1_000_000 // frames, 60, 400)) // count, rng)
     chosen, upper = logs[np.linspace(0, len(logs) - 1, count).astype(int)], []
     for point, eliminated in zip(chosen, marginal.eliminate(chosen), strict=True):

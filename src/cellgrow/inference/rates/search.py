@@ -27,7 +27,8 @@ _NEAR = 10  # in log density; the posterior lies within this of its peak
 _GOOD_EFFICIENCY = 0.3
 _FEWEST_FOR_RESIDUAL = 60  # exact values near the peak
 _MOST_COMPONENTS = 32
-_TRIAL_PROPOSALS, _MOST_PATCHES = 6000, 6
+_TRIAL_PROPOSALS = 6000
+_LENGTHENINGS = (1, 1, 2, 3, 4, 6)  # of the chains, while each new set of proposals has a sticky one
 _STEPS_PER_EFFECTIVE_DRAW = 2
 _MOST_REPEATS = 7  # of one kept draw
 _FALSE_PEAK = 1.5  # the emulator's error at a point where a chain would stick
@@ -41,7 +42,7 @@ class Search:
         self.mixture = Mixture.standard(len(NAMES))
         self.logs, self.exact = np.zeros((0, len(NAMES))), np.zeros(0)
         # Passes through the frames in a round: more where they cost less than fitting the emulator does.
-        self.passes = int(np.clip(100_000 // len(self.model.time), 8, 32))
+        self.passes = int(np.clip(400_000 // len(self.model.time), 8, 36))
         self.emulator = Emulator.flat(random_probes(self.model, rng))
         is_large = len(self.model.time) > 4 * _PILOT_FRAMES and self.model.n_frames.max() < _PILOT_FRAMES
         if is_large:  # a part of the data shows cheaply where to start
@@ -79,10 +80,13 @@ class Search:
         """
         proposals = Proposals.of(self.mixture, self.log_posterior, _TRIAL_PROPOSALS, self.rng)
         share = max(efficiency(proposals.log_weights), 0.2)
-        thin = least_thin * int(np.ceil(_STEPS_PER_EFFECTIVE_DRAW / share))
-        for _ in range(_MOST_PATCHES):
+        shortest = least_thin * int(np.ceil(_STEPS_PER_EFFECTIVE_DRAW / share))
+        for lengthening in _LENGTHENINGS:
             if not self._mend_false_peak(proposals.sticky):
                 self.mixture = patched(self.mixture, proposals)
+                if len(proposals.sticky):  # so that the new components take the shape of what they found
+                    self.mixture, _ = adapted(self.mixture, self.log_posterior, _TRIAL_PROPOSALS, self.rng, 2)
+            thin = shortest * lengthening
             proposals = Proposals.of(self.mixture, self.log_posterior, count * thin, self.rng)
             if proposals.stay.max() < _MOST_REPEATS * thin:
                 break

@@ -6,6 +6,7 @@ python benchmarks/rate_study.py [--sets 40] [--seed 0] [SCENARIO...] | --calibra
 import argparse
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from scipy.signal import savgol_filter
 from cellgrow.analysis.rate_features import drift_of, non_growers, phases_of
 from cellgrow.analysis.rates import named_draws
 from cellgrow.config import load_config
+from cellgrow.engine.executor import run_jobs
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.rates.fit import fit_rates
 from cellgrow.inference.rates.marginal import Marginal
@@ -156,7 +158,8 @@ def calibration(trials):
     experiment = film_cells(Biology(), Film("colonies", 4, duration=110, interval=5, gaps=0.1, jitter=0.2))
     config = load_config(experiment.config(data={"covariates": ["pole"]}))
     conditions = specify_rates(load_tracks(config, experiment.table))
-    outcomes = [run_rate_trial(conditions, 1, number) for number in range(trials)]
+    finished = dict(run_jobs(partial(run_rate_trial, conditions, 1), range(trials)))
+    outcomes = [finished[number] for number in range(trials)]
     rows, verdict = rank_tests("The rate model", outcomes)
     show(f"{verdict} Each has {conditions[0].model.n_cycles} cycles.", rows)
     print(f"{sum(len(each['runs']) == 1 for each in outcomes)} passed at the first run.")

@@ -27,6 +27,7 @@ from cellgrow.models.parameters import HYPERPARAMETERS
 
 _EVENTS_PER_THINNING = 300  # drawing so many events costs about ten times what NUTS does
 _MOST_LENGTHENING = 4
+_FEW_PARAMETERS = 4  # NUTS is then so cheap that it runs longer for far fewer events
 
 
 class Integrated:
@@ -50,7 +51,10 @@ class Integrated:
 
     def first_effort(self, effort: Effort) -> Effort:
         """NUTS runs long enough for the gate, or longer where it is the lesser cost, and is thinned."""
-        total = ENOUGH_DRAWS * min(1 + self.series.n_events // _EVENTS_PER_THINNING, _MOST_LENGTHENING)
+        per_thinning = _EVENTS_PER_THINNING
+        if len(self.model.hyperparameters) <= _FEW_PARAMETERS:
+            per_thinning //= 10
+        total = ENOUGH_DRAWS * min(1 + self.series.n_events // per_thinning, _MOST_LENGTHENING)
         most = 2 if effort.for_ranks else 8
         thin = np.clip(total / (effort.chains * effort.draws), 1, most)
         whole_halvings = 2 ** round(np.log2(thin))

@@ -20,7 +20,7 @@ MAX_ERROR = 0.05
 MAX_LEVEL_ERROR = 0.5  # in the sum of the events' log likelihoods: an eighth of the least lead that counts
 CHECKED_DRAWS = 24
 
-_BLOCK = 200_000  # nodes × events × draws at a time; in smaller blocks, threads wait on each other
+_BLOCK = 150_000  # nodes × events × draws at a time; in smaller blocks, threads wait on each other
 _TRIAL_DRAWS, _LEVEL_DRAWS = 16, 8
 _MOST_FOR_THE_SUM = 2  # rungs that an event may climb when only the sum of many small errors is too large
 

@@ -7,6 +7,9 @@ chain's. The first choice is a coin's, and the others follow from it, so each dr
 import numpy as np
 from scipy.special import ndtri
 
+_TAIL = 1.645  # the normal score beyond which lie the draws that tail ESS counts
+_TAIL_WEIGHT = 4.0  # which gives being there an sd near 1, as the scores have
+
 
 def balanced_thinning(draws: np.ndarray, thin: int, rng: np.random.Generator) -> np.ndarray:
     """Positions (chain, kept draw) in draws (chain, draw, parameter): one in each run of `thin`."""
@@ -14,7 +17,8 @@ def balanced_thinning(draws: np.ndarray, thin: int, rng: np.random.Generator) ->
     halvings = (thin & -thin).bit_length() - 1
     kept = np.tile(np.arange(0, length, thin >> halvings), (chains, 1))
     scores = _normal_scores(draws)
-    features = np.concatenate([scores, _normal_scores(np.abs(scores))], axis=-1)  # location and spread
+    spreads, tails = _normal_scores(np.abs(scores)), [scores < -_TAIL, scores > _TAIL]
+    features = np.concatenate([scores, spreads, *(_TAIL_WEIGHT * tail for tail in tails)], axis=-1)
     for _ in range(halvings):
         own = np.take_along_axis(features, kept[..., None], axis=1)
         kept = np.where(_keeps_first(own[:, ::2] - own[:, 1::2], rng), kept[:, ::2], kept[:, 1::2])

@@ -53,7 +53,7 @@ class Integrated:
         """NUTS runs long enough for the gate, or longer where it is the lesser cost, and is thinned."""
         per_thinning = _EVENTS_PER_THINNING
         if len(self.model.hyperparameters) <= _FEW_PARAMETERS:
-            per_thinning //= 10
+            per_thinning //= 5 if self.model.law.linear else 10  # a linear law's events cost half as much
         total = ENOUGH_DRAWS * min(1 + self.series.n_events // per_thinning, _MOST_LENGTHENING)
         most = 2 if effort.for_ranks else 8
         thin = np.clip(total / (effort.chains * effort.draws), 1, most)

@@ -61,7 +61,8 @@ def resample(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Importance resampling from a normal approximation, then Metropolis moves (Gilks and Berzuini 2001)."""
-    points = normal_draws(centre, 1.1 * root, 2 * count, rng)
+    # No moves are asked for where the density is costly and near normal, so fewer candidates do too.
+    points = normal_draws(centre, 1.1 * root, 2 * count if moves else count, rng)
     density = log_density(points)
     log_ratio = density + 0.5 * (np.linalg.solve(1.1 * root, points - centre[:, None]) ** 2).sum(0)
     weights = np.nan_to_num(np.exp(log_ratio - log_ratio.max()), nan=1)

@@ -149,7 +149,7 @@ def fit_surrogate(
     typical = to_working(model, pilot)
     standardiser = Standardiser.over(model, typical, share_pads(model, quadrature.compressed.table.pads))
     powers = _term_powers(len(typical), rich=few or strictness > 0)
-    count = 2 * len(powers) + 20
+    count = int((2 if few or strictness else 1.4) * len(powers)) + 20
     factors = np.where(np.arange(count) % 4, 1.25, np.linspace(1.25, 2.8, count))
     working = inflated(model, pilot, factors, rng)
     values = marginal_log_likelihood(quadrature, working)

@@ -13,7 +13,7 @@ from cellgrow.engine.programs import Program, program
 from cellgrow.engine.progress import progress
 from cellgrow.inference.effort import ENOUGH_DRAWS, Effort
 from cellgrow.inference.growth.cells import draw_cells
-from cellgrow.inference.growth.compress import compress, widened
+from cellgrow.inference.growth.compress import Compressed, compress, widened
 from cellgrow.inference.growth.coordinates import hyper_data
 from cellgrow.inference.growth.correction import finer_correction
 from cellgrow.inference.growth.marginal import upper_levels
@@ -38,10 +38,14 @@ class Integrated:
     ) -> None:
         self.series, self.model, self.strictness = condition.series, condition.model, strictness
         self.program = Program.of(program("fast/integrated"))
-        self.compressed = compress(self.series, self.model, pilot, strictness)
-        self.quadrature = Quadrature.accurate_for(self.compressed, pilot, strictness)
+        compressed = compress(self.series, self.model, pilot, strictness)
+        self.quadrature = Quadrature.accurate_for(compressed, pilot, strictness)
         self.surrogate, explored = fit_surrogate(self.quadrature, pilot, rng, strictness)
         self.centre_on(explored)
+
+    @property
+    def compressed(self) -> Compressed:
+        return self.quadrature.compressed
 
     def centre_on(self, draws: Draws) -> None:
         """Standardise the sampler's coordinates over these draws."""
@@ -68,8 +72,8 @@ class Integrated:
     def complete(self, variables: Variables, rng: np.random.Generator, dtype: type, label: str) -> Completed:
         hyper, n_chains = upper_draws(variables, self.model), len(variables["z_hyper"])
         if not self.compressed.table.covers(hyper):  # NUTS went further into a tail than the pilot did
-            self.compressed = widened(self.compressed, hyper, self.strictness)
-            self.quadrature = replace(self.quadrature, compressed=self.compressed)
+            wider = widened(self.compressed, hyper, self.strictness)
+            self.quadrature = replace(self.quadrature, compressed=wider)
         passes = 3 * self.series.n_events * hyper.n_draws
         with progress(f"{label}: estimating each cycle", total=passes) as advance, np.errstate(all="ignore"):
             levels = upper_levels(self.quadrature, hyper, advance)

@@ -222,6 +222,10 @@ class ExactValues:
         log, inverse = np.log(variances), 1 / variances
         return self.weighted(np.hstack([-log - peak * inverse for peak in self.peaks.tolist()]))
 
+    def restraint(self, probes: Probes) -> np.ndarray:
+        """Each term's ridge. A probe standing for far more contrasts than exist could raise a false peak."""
+        return 1 / np.tile(probes.contrasts, len(self.peaks))
+
     def weighted(self, columns: np.ndarray) -> np.ndarray:
         trust = self.trust.astype(columns.dtype)
         return trust[:, None] * (columns - trust**2 @ columns / (trust @ trust))
@@ -237,16 +241,14 @@ def promising(emulator: Emulator, candidates: Probes, exact: ExactValues, count:
     candidates = exact.scaled(candidates)
     terms = exact.terms(candidates, np.float32)
     terms -= basis @ (basis.T @ terms)
-    restraint = 1 / np.tile(candidates.contrasts, len(exact.peaks))
-    gain = unexplained @ terms / np.hypot(np.linalg.norm(terms, axis=0), restraint)
+    gain = unexplained @ terms / np.hypot(np.linalg.norm(terms, axis=0), exact.restraint(candidates))
     return candidates.take(np.argsort(-gain.reshape(len(exact.peaks), -1).max(axis=0))[:count])
 
 
 def fit_emulator(probes: Probes, exact: ExactValues) -> Emulator:
     probes, peaks = exact.scaled(probes), exact.peaks
     table = np.hstack([exact.terms(probes), exact.weighted(exact.values[:, None])])
-    # A probe cannot stand for many more contrasts than there are. Unchecked, it could raise a false peak.
-    restraint = 1 / np.tile(probes.contrasts, len(peaks))
+    restraint = exact.restraint(probes)
     gram = table.T @ table
     norms = np.sqrt(gram.diagonal()[:-1] + restraint**2)
     scaled = (gram[:-1, :-1] + np.diag(restraint**2)) / np.outer(norms, norms)

@@ -78,9 +78,8 @@ def _chains(search: Search, effort: Effort, rng: np.random.Generator) -> tuple[n
     proposals, thin = search.proposals(effort.chains * (effort.warmup + effort.draws), effort.thin)
     parts = (np.split(each, effort.chains) for each in (proposals.x, proposals.log_weights))
     kept = slice(effort.warmup * thin, None, thin)
-    return np.array(
-        [x[metropolis_chain(weights, rng)[kept]] for x, weights in zip(*parts, strict=True)]
-    ), thin
+    chains = [x[metropolis_chain(weights, rng)[kept]] for x, weights in zip(*parts, strict=True)]
+    return np.array(chains), thin
 
 
 def _by_stan(marginal: Marginal, effort: Effort, rng: np.random.Generator, label: str) -> RateFit:

@@ -67,7 +67,7 @@ class Search:
             z = resampled(
                 self.mixture.inflated(1.15).defensive(), self._wider, self.passes * _VARIANTS, self.rng
             )
-            seen = self.log_posterior(self._z[np.argsort(self._density)[-20:]])
+            seen = self.log_posterior(self._z[self._best()])
             if error < _RIGHT and self.log_posterior(z).max() < seen.max() + _NEAR / 2:
                 return
             error = self._learn(z)
@@ -98,7 +98,7 @@ class Search:
             return False
         logs = self.model.priors.from_standard(z)
         exact = log_likelihoods(self.model, logs, [each.upper for each in self.marginal.eliminate(logs)])
-        best = np.argsort(self._density)[-20:]
+        best = self._best()
         constant = np.median(self.exact[best] - self.emulator.log_likelihood(self.logs[best]))
         if np.abs(exact - self.emulator.log_likelihood(logs) - constant).max() < _FALSE_PEAK:
             return False
@@ -129,6 +129,10 @@ class Search:
         if len(known.values) < 2 * _KEPT_PROBES:  # the useful ones then leave nothing to explain
             return useful.plus(candidates.take(self.rng.permutation(2 * _CANDIDATES)[:_NEW_PROBES]))
         return useful.plus(promising(self.emulator, candidates, known.most_trusted(600), _NEW_PROBES))
+
+    def _best(self, count: int = 20) -> np.ndarray:
+        """The positions of the exact values of highest density, the highest last."""
+        return np.argsort(self._density)[-count:]
 
     def _wider(self, z: np.ndarray) -> np.ndarray:
         return _WIDER * self.log_posterior(z)
@@ -168,7 +172,7 @@ class Search:
 
     def _start_again(self) -> None:
         """Move one component from the best exact values to the emulator's posterior, however far that is."""
-        z = self._z[np.argsort(self._density)[-5 * _VARIANTS :]]
+        z = self._z[self._best(5 * _VARIANTS)]
         spread = np.cov(z.T) + np.diag(0.2 * z.var(axis=0) + 1e-6)
         self.mixture, best = Mixture(np.ones(1), z[-1:], np.linalg.cholesky(spread)[None]), 0.0
         for _ in range(30):

@@ -30,7 +30,7 @@ def _exponential(a0: Any, k: Any, gamma: Any, age: Any) -> np.ndarray:
 
 
 def _flexible(a0: Any, k: Any, gamma: Any, age: Any) -> np.ndarray:
-    gamma = np.where(gamma == 0, 1e-100, gamma)  # expm1 keeps every digit of the limit
+    gamma = np.where(gamma == 0, 1e-20, gamma)  # expm1 keeps every digit of the limit
     return a0 * (1 + np.expm1(gamma * k * age) / gamma)
 
 

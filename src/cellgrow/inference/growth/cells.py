@@ -102,9 +102,10 @@ class _Cells:
         total = np.zeros(len(some))
         if not alone.all():
             mean, covariance = self.mean[:, some], self.covariance[:, some]
-            nodes = [mean[~alone] + covariance[~alone].root_times(*z) for z in HEXAGON[:2].T]
+            standard = zip(HEXAGON.z_a0, HEXAGON.z_k, strict=True)
+            nodes = [mean[~alone] + covariance[~alone].root_times(*z) for z in standard]
             at_nodes = [_misfit(self.quadrature, levels, node, ~alone)[1] for node in nodes]
-            total += special.logsumexp(at_nodes, 0, HEXAGON[2, :, None, None]).sum(0)
+            total += special.logsumexp(at_nodes, 0, HEXAGON.weights[:, None, None]).sum(0)
             centred = levels.draws.plus(mu_a0=mean.a, mu_k=mean.k)
             total -= self.quadrature.errors(centred, np.flatnonzero(~alone[series.cell]))
         if self.population and alone.any():

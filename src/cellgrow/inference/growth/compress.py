@@ -84,8 +84,8 @@ class Compressed:
     def squares(self, form: np.ndarray, at: Curves, events: Any = slice(None)) -> np.ndarray:
         """Weighted squared residuals (..., event, draw), given those events' form at the draws' weights."""
         entries = iter(form)
-        nodes = zip(self.node_age[:, events, None], self.node_size[:, events, None], strict=True)
-        departure = [at.at(self.model.law, age) - size for age, size in nodes]
+        ages, sizes = (x[:, events, None].astype(form.dtype) for x in (self.node_age, self.node_size))
+        departure = [at.at(self.model.law, age) - size for age, size in zip(ages, sizes, strict=True)]
         total = form[-1]
         for i, first in enumerate(departure):
             row = next(entries) * first

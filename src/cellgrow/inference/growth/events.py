@@ -10,7 +10,7 @@ from scipy import special
 from cellgrow.inference.growth.compress import Compressed, Curves
 from cellgrow.inference.growth.conjugate import Conjugate, LeastSquares
 from cellgrow.inference.growth.gaussian import Message, Pair, Symmetric
-from cellgrow.inference.growth.metropolis import independence_metropolis, stratified_normal
+from cellgrow.inference.growth.metropolis import LOG_OF_NOTHING, independence_metropolis, stratified_normal
 from cellgrow.inference.growth.rules import Rule
 from cellgrow.inference.growth.scales import ScalePrior
 from cellgrow.models.growth.model import Draws
@@ -20,7 +20,7 @@ _DIFFERENCE_STEP = 1e-3  # in sds, for the law's slopes
 
 
 class EventBlock:
-    """Arrays are (event, draw), with any nodes before them."""
+    """Arrays are (event, draw), with any nodes before them, and in the precision of the rule's nodes."""
 
     def __init__(
         self, compressed: Compressed, events: np.ndarray, rule: Rule, draws: Draws, weights: np.ndarray,
@@ -30,8 +30,11 @@ class EventBlock:
         self.draws, self.weights, self.scales = draws, weights, scales
         self.model, series = compressed.model, compressed.series
         self.cell, self.born = series.cell[events], series.born[events, None]
-        self.n_frames, self.rounding = series.n_frames[events, None], series.rounding[events, None]
+        self.n_frames, self.rounding = self.cast(series.n_frames[events, None], series.rounding[events, None])
         self.curved = not self.model.law.linear and rule.plane is not None
+
+    def cast(self, *arrays: Any) -> list[np.ndarray]:
+        return [np.asarray(each, self.rule.nodes.dtype) for each in arrays]
 
     def only(self, keep: np.ndarray) -> "EventBlock":
         return EventBlock(
@@ -47,7 +50,8 @@ class EventBlock:
             step = self.draws["gamma"] - reference.gamma
             by_a, by_k, by_gamma, score = forms[[0, 1, 2, -1], 2] @ (self.weights * step)
             a, k, squares = a - by_a, k - by_k, squares + by_gamma * step - 2 * score
-        point = Pair(reference.a0, reference.k)[self.events, None]
+        aa, ak, kk, a, k, squares = self.cast(aa, ak, kk, a, k, squares)
+        point = Pair(*self.cast(reference.a0[self.events, None], reference.k[self.events, None]))
         return LeastSquares.about(
             point, Symmetric(aa, ak, kk), Pair(a, k), squares, self.n_frames, self.rounding
         )
@@ -58,7 +62,8 @@ class EventBlock:
         covariance = Symmetric.of_sds(sd_a0, self.draws["sigma_k"])
         if uncertainty:
             covariance += Symmetric(uncertainty.aa * self.born, uncertainty.ak * self.born, uncertainty.kk)
-        return Pair(mean_a0, cell_mean.k), covariance
+        entries = self.cast(covariance.aa, covariance.ak, covariance.kk)
+        return Pair(*self.cast(mean_a0, cell_mean.k)), Symmetric(*entries)
 
     def given(self, draws: Draws) -> "EventPosterior":
         """Given the cells' means in these draws."""
@@ -75,10 +80,11 @@ class EventBlock:
 
     @cached_property
     def _form(self) -> np.ndarray:
-        return self.compressed.form[:, self.events] @ self.weights
+        # The weights stay in double precision: their rounding would be the same in every event, and add up.
+        return self.cast(self.compressed.form[:, self.events] @ self.weights)[0]
 
     def squares(self, x: Pair) -> np.ndarray:
-        squares = self.compressed.squares(self._form, Curves(x.a, x.k, self.draws["gamma"]), self.events)
+        squares = self.compressed.squares(self._form, Curves(x.a, x.k, *self.cast(self.draws["gamma"])), self.events)
         return np.maximum(
             squares, self.rounding, out=squares
         )  # the table's error must not make them negative
@@ -154,19 +160,16 @@ class EventPosterior:
             variance = 1 / np.maximum(curvature + prior_curvature, 0.5 * (of_residuals + prior_curvature))
             self.centre = self.centre + np.clip((gradient + prior_gradient) * variance, -1, 1)
         self.sd = np.sqrt(variance)
-        self.skew = np.minimum(2 / 3 * of_residuals * variance * self.sd, _MOST_SKEW) + 1e-6
+        self.skew = np.minimum(2 / 3 * of_residuals * variance * self.sd, _MOST_SKEW)
 
     def _at(self, node: np.ndarray) -> tuple[np.ndarray, ...]:
         """log_scale, the variance, 1 / |S|, and the linearised log density of the nodes."""
         if self.shared:
             log_scale, log_density = self.centre[None], 0.0
-        elif self.rule.spacing:
-            log_scale = self.centre + self.sd * np.sinh(node)
-            log_density = self.scales.log_density(log_scale) + np.log(self.sd) + np.log(np.cosh(node))
         else:
-            bent = self.skew * node
-            log_scale = self.centre + self.sd / self.skew * (np.exp(bent) + (self.skew * self.skew - 1))
-            log_density = self.scales.log_density(log_scale) + np.log(self.sd) + bent
+            step, slope = self._stretched(node)
+            log_scale = self.centre + step
+            log_density = self.scales.log_density(self.centre, step) + np.log(slope)
         variance = np.exp(
             2 * np.clip(log_scale, self.centre - 30, self.centre + 30) if self.rule.spacing else 2 * log_scale
         )
@@ -177,6 +180,15 @@ class EventPosterior:
             inverse,
             log_density + self.conjugate.log_likelihood(log_scale, variance, inverse),
         )
+
+    def _stretched(self, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far from the mode of log_scale the nodes lie, and the slope of that."""
+        if self.rule.spacing:
+            return self.sd * np.sinh(node), self.sd * np.cosh(node)
+        # (exp(skew × node) − 1) / skew to the third order, which still rises everywhere.
+        square, skew = node * node, self.skew
+        step = node + skew * (1 + square / 2 + skew * (square * node / 6))
+        return self.sd * step, self.sd * (1 + skew * (node + skew * (square / 2)))
 
     def _log_excess(self, x: Pair, variance: np.ndarray) -> np.ndarray:
         """The real law's log likelihood less the linearised law's."""
@@ -198,7 +210,7 @@ class EventPosterior:
                 correction, shift = self._correction(typical, conjugate.inverse_determinant(typical))
                 level += correction
         of_noise = block.compressed.table.log_determinant[block.events] @ block.weights
-        level += conjugate.constant - 0.5 * (of_noise + block.n_frames * np.log(2 * np.pi))
+        level = level + conjugate.constant - 0.5 * (of_noise + block.n_frames * np.log(2 * np.pi))
         if not with_derivatives:
             return Message(Symmetric(0, 0, 0), Pair(0, 0), level)
         curvature, gradient = conjugate.sensitivity(weight, variance, inverse)
@@ -211,11 +223,12 @@ class EventPosterior:
         assert self.rule.plane is not None
         z_a0, z_k, weights = self.rule.plane
         mean, covariance = self.conjugate.posterior(variance, inverse)
-        nodes = np.s_[(slice(None), *[None] * variance.ndim)]
+        nodes = np.s_[(..., *[None] * variance.ndim)]
         excess = self._log_excess(mean + covariance.root_times(z_a0[nodes], z_k[nodes]), variance)
         excess += np.log(weights)[nodes]
-        correction, share = _normalised(excess)
-        return correction, covariance.root_times(np.tensordot(z_a0, share, 1), np.tensordot(z_k, share, 1))
+        correction, share = _normalised(excess.reshape(weights.size, *excess.shape[weights.ndim :]))
+        standard = np.reshape(np.broadcast_arrays(z_a0, z_k), (2, -1))
+        return correction, covariance.root_times(*np.tensordot(standard, share, 1))
 
     @cached_property
     def _grid_shares(self) -> np.ndarray:
@@ -225,7 +238,7 @@ class EventPosterior:
 
     def _propose(self, rng: np.random.Generator) -> np.ndarray:
         """a0, k, log_scale, and the log of their true density over the proposal's."""
-        z_a0, z_k, node = stratified_normal(rng, (3, *self.centre.shape))
+        z_a0, z_k, node = stratified_normal(rng, (3, *self.centre.shape), self.centre.dtype.type)
         log_proposal: Any = 0.0
         if self.rule.spacing and not self.shared:
             cumulative = np.cumsum(self._grid_shares, axis=0)
@@ -248,7 +261,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def _normalised(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log of the sum of exp(terms) over the first axis, and each one's share. Overflows count as zero."""
-    np.fmax(terms, -1e300, out=terms)
+    np.fmax(terms, LOG_OF_NOTHING, out=terms)
     largest = terms.max(0)
     terms -= largest
     np.exp(terms, out=terms)

@@ -17,6 +17,7 @@ from cellgrow.inference.growth.compress import Compressed, compress, widened
 from cellgrow.inference.growth.coordinates import hyper_data
 from cellgrow.inference.growth.correction import finer_correction
 from cellgrow.inference.growth.marginal import upper_levels
+from cellgrow.inference.growth.precision import in_single_precision_if_safe
 from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.inference.growth.route import Completed, Variables, compression_errors, upper_draws
 from cellgrow.inference.growth.surrogate import fit_surrogate
@@ -34,12 +35,20 @@ class Integrated:
     name = "integrated"
 
     def __init__(
-        self, condition: Condition, pilot: Draws, rng: np.random.Generator, strictness: int = 0
+        self,
+        condition: Condition,
+        pilot: Draws,
+        rng: np.random.Generator,
+        strictness: int = 0,
+        dtype: type = float,
     ) -> None:
+        """`dtype` is that in which the events will be stored."""
         self.series, self.model, self.strictness = condition.series, condition.model, strictness
         self.program = Program.of(program("fast/integrated"))
         compressed = compress(self.series, self.model, pilot, strictness)
         self.quadrature = Quadrature.accurate_for(compressed, pilot, strictness)
+        if dtype is np.float32 and not strictness:
+            self.quadrature = in_single_precision_if_safe(self.quadrature, pilot)
         self.surrogate, explored = fit_surrogate(self.quadrature, pilot, rng, strictness)
         self.centre_on(explored)
 

@@ -8,7 +8,9 @@ from scipy import special
 
 MAX_UNMOVED = 0.01  # of any one unit's draws may still be at their first proposal
 MOST_STEPS = 200
+LOG_OF_NOTHING = -1e30  # finite in single precision too, so that it can be subtracted from itself
 _STRATA, _STEPS_IN_A_STRATUM = 25, 2048
+_SHUFFLES = 200
 
 
 def independence_metropolis(
@@ -27,7 +29,7 @@ def independence_metropolis(
     active = np.ones(n_units, bool)
     propose = proposer(active)
     state = propose() if first is None else first
-    np.fmax(state[-1], -1e300, out=state[-1])
+    np.fmax(state[-1], LOG_OF_NOTHING, out=state[-1])
     unmoved = np.ones(state.shape[1:], bool)
     for _ in range(most_steps):
         units = slice(None) if active.all() else active
@@ -44,19 +46,27 @@ def independence_metropolis(
     return state, unmoved
 
 
-def stratified_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+def stratified_normal(rng: np.random.Generator, shape: tuple[int, ...], dtype: type = float) -> np.ndarray:
     """Standard normal values, of which each run of 25 along the last axis is a Latin hypercube sample.
 
     That lowers the Monte Carlo error of a unit's mean and quantiles (McKay, Beckman and Conover 1979).
     """
-    runs = (*shape[:-1], -(-shape[-1] // _STRATA), _STRATA)
-    place = np.broadcast_to(np.arange(_STRATA) * _STEPS_IN_A_STRATUM, runs).copy()
-    rng.permuted(place, axis=-1, out=place)
-    place += rng.integers(_STEPS_IN_A_STRATUM, size=runs, dtype=np.uint16)
-    return _normal_quantiles().take(place).reshape(*shape[:-1], -1)[..., : shape[-1]]
+    runs, orders = (*shape[:-1], -(-shape[-1] // _STRATA)), _orders_of_strata()
+    place = orders.take(rng.integers(len(orders), size=runs), axis=0)
+    place += rng.integers(_STEPS_IN_A_STRATUM, size=place.shape, dtype=np.uint16)
+    return _normal_quantiles(dtype).take(place).reshape(*shape[:-1], -1)[..., : shape[-1]]
 
 
 @cache
-def _normal_quantiles() -> np.ndarray:
+def _orders_of_strata() -> np.ndarray:
+    """The strata's first steps, shuffled. Every rotation is there, so each place has each stratum as often."""
+    strata = np.arange(_STRATA)
+    shuffled = np.random.default_rng(0).permuted(np.tile(strata, (_SHUFFLES, 1)), axis=1)
+    rotated = (shuffled[:, None] + strata[:, None]) % _STRATA
+    return (rotated.reshape(-1, _STRATA) * _STEPS_IN_A_STRATUM).astype(np.uint16)
+
+
+@cache
+def _normal_quantiles(dtype: type) -> np.ndarray:
     count = _STRATA * _STEPS_IN_A_STRATUM
-    return special.ndtri((np.arange(count) + 0.5) / count)
+    return special.ndtri((np.arange(count) + 0.5) / count).astype(dtype)

@@ -34,6 +34,7 @@ class Quadrature:
     rung: np.ndarray  # per event, the position of its rule
     rules: tuple[Rule, ...] = LADDER
     offset: np.ndarray | float = 0.0  # per event, what its rule misses on average
+    dtype: type = float  # of the arithmetic, under the rules that allow it
 
     @classmethod
     def by_one_rule(cls, compressed: Compressed, rule: Rule) -> "Quadrature":
@@ -124,16 +125,17 @@ class Quadrature:
     ) -> np.ndarray:
         """The work's outputs as (output, event, draw), for all events or those listed, a block at a time."""
         listed = np.arange(len(self.rung)) if events is None else events
-        weights, scales = self.compressed.table.weights(draws), ScalePrior(self.compressed.model, draws)
+        weights = self.compressed.table.weights(draws)
         result: np.ndarray = np.empty((n_outputs, len(listed), draws.n_draws), dtype)
         blocks = []
         for rung in np.unique(self.rung[listed]):
-            rule, places = self.rules[rung], np.flatnonzero(self.rung[listed] == rung)
+            rule, places = self.rules[rung].in_precision(self.dtype), np.flatnonzero(self.rung[listed] == rung)
+            scales = ScalePrior(self.compressed.model, draws, rule.nodes.dtype.type)
             cost = len(rule.nodes) if self.compressed.model.law.linear else rule.cost
             size = max(_BLOCK // (max(cost, 7) * draws.n_draws), 1)
-            blocks += [(rule, places[start : start + size]) for start in range(0, len(places), size)]
+            blocks += [(rule, scales, places[start : start + size]) for start in range(0, len(places), size)]
 
-        def fill(rule: Rule, places: np.ndarray) -> None:
+        def fill(rule: Rule, scales: ScalePrior, places: np.ndarray) -> None:
             with np.errstate(all="ignore"):  # far nodes may overflow, and then count for nothing
                 block = EventBlock(self.compressed, listed[places], rule, draws, weights, scales)
                 for output, values in zip(result, work(block), strict=True):

@@ -10,24 +10,26 @@ from cellgrow.models.growth.noise import log_innovation
 class ScalePrior:
     """At each draw of the hyperparameters."""
 
-    def __init__(self, model: Model, draws: Draws) -> None:
+    def __init__(self, model: Model, draws: Draws, dtype: type = float) -> None:
         self.lognormal = model.lognormal_scales
-        self.innovation = log_innovation(draws["rho"], draws["persistence"])
-        self.mean, self.sd = draws["mu_sigma"], draws["sigma_sigma"]
+        self.innovation = log_innovation(draws["rho"], draws["persistence"]).astype(dtype)
+        self.mean, self.sd = draws["mu_sigma"].astype(dtype), draws["sigma_sigma"].astype(dtype)
         # The normal distribution most like it, as in stan/functions/noncentring.stan.
         typical = self.mean if self.lognormal else np.hypot(self.mean, self.sd)
         self.centre = np.log(typical) + self.innovation
         self.spread = self.sd if self.lognormal else self.sd / typical
         if not model.shared_scale:
             truncation = 0 if self.lognormal else special.log_ndtr(self.mean / self.sd) + self.innovation
-            self._constant = np.log(self.sd * np.sqrt(2 * np.pi)) + truncation
+            self._constant = np.log(self.sd * (2 * np.pi) ** 0.5) + truncation
 
     def sigma(self, log_scale: np.ndarray) -> np.ndarray:
         return np.exp(log_scale - self.innovation)
 
-    def log_density(self, log_scale: np.ndarray) -> np.ndarray:
+    def log_density(self, start: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """At start + step. They come apart, as their sum's rounding would show under a narrow prior."""
         if self.lognormal:
-            return np.square(log_scale - self.centre) * (-0.5 / self.sd**2) - self._constant
+            return np.square(start - self.centre + step) * (-0.5 / self.sd**2) - self._constant
+        log_scale = start + step
         return np.square(self.sigma(log_scale) - self.mean) * (-0.5 / self.sd**2) + log_scale - self._constant
 
     def derivatives(self, log_scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

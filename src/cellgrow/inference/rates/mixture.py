@@ -1,7 +1,8 @@
 """Sampling a cheap density of a few dimensions, with proposals from a mixture that is adapted to it.
 
 The mixture is fitted by population Monte Carlo (Cappé et al. 2008, Stat. Comput. 18:447), and the chains
-are independence Metropolis (Tierney 1994, Ann. Stat. 22:1701), so a poor mixture costs time and not truth.
+are independence Metropolis (Tierney 1994, Ann. Stat. 22:1701), so a poor mixture costs time and not truth,
+but for what the caller lets `Proposals.truncated` take away.
 """
 
 from collections.abc import Callable
@@ -115,6 +116,15 @@ class Proposals:
         """Each weight over the mean, which is about how many steps a chain would stay at its point."""
         weights = np.exp(self.log_weights - self.log_weights.max())
         return weights / weights.mean()
+
+    def share_beyond(self, longest_stay: float) -> float:
+        """The share of all the weight that `truncated` takes away."""
+        return float(np.maximum(self.stay - longest_stay, 0).mean())
+
+    def truncated(self, longest_stay: float) -> "Proposals":
+        """With no weight above this multiple of the mean (Ionides 2008, J. Comput. Graph. Stat. 17:295)."""
+        highest = self.log_weights.max() + np.log(longest_stay / self.stay.max())
+        return Proposals(self.x, np.minimum(self.log_weights, highest))
 
     @cached_property
     def sticky(self) -> np.ndarray:

@@ -8,9 +8,10 @@ data {
   #include fast/hyper_data.stan
 
   // The polynomial's variables, which are standardised: rho, persistence and any angles stretched, gamma,
-  // and log(hypot(spread, floor)).
-  vector<lower=0>[n_free] variable_floor;
+  // and log(hypot(spread, floor, noise_share * mu_sigma)).
+  vector<lower=0>[n_free] variable_floor, noise_share;
   vector[n_free] variable_centre, variable_scale;
+  real<lower=0> least_scatter;  // if not 0, that of mu_sigma is divided by hypot(sigma_sigma, least_scatter)
 
   // A concave quadratic, which holds everywhere.
   vector[n_free] gradient;
@@ -35,8 +36,11 @@ model {
   for (i in 1:n_free) {
     real value = free[i] == 1 ? rho : free[i] == 2 ? persistence : working[free[i]];
     if (share_pad[i, 1] > 0) value = stretched(value, share_pad[i]);
+    else if (noise_share[i] > 0) value = 0.5 * log(square(value) + square(variable_floor[i])
+                                                   + square(noise_share[i] * mu_sigma));
     else if (variable_floor[i] > 0) value = 0.5 * log(square(value) + square(variable_floor[i]));
     x[i] = (value - variable_centre[i]) / variable_scale[i];
+    if (free[i] == 4 && least_scatter > 0) x[i] /= sqrt(square(sigma_sigma) + square(least_scatter));
     h[i] = x[i] / sqrt(4 + square(x[i]) / 4);
     powers[1 + i] = h[i];
     powers[1 + n_free + i] = square(h[i]);

@@ -13,6 +13,7 @@ from scipy import special, stats
 from cellgrow.inference.growth import quadrature
 from cellgrow.inference.growth.gaussian import Message, Pair, Symmetric
 from cellgrow.inference.growth.metropolis import MAX_UNMOVED, independence_metropolis, stratified_normal
+from cellgrow.inference.growth.precision import in_single_precision_if_safe
 from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.inference.growth.rules import LADDER
 from cellgrow.models.growth.synthetic import synthetic_table
@@ -90,10 +91,46 @@ def test_metropolis_counts_the_draws_that_never_moved():
 
 
 def test_stratified_values_are_standard_normal_and_unrelated_between_units():
-    z = stratified_normal(np.random.default_rng(0), (4000, 110))
-    assert min(stats.kstest(z[:, draw], "norm").pvalue for draw in (0, 7, 109)) > 1e-3
-    assert z.sum(0).var() == pytest.approx(4000, rel=0.4)
-    assert z[:, :100].mean(1).std() < 0.02  # a tenth for independent values
+    for z in stratified_normal(np.random.default_rng(0), (3, 4000, 110)):
+        assert min(stats.kstest(z[:, draw], "norm").pvalue for draw in (0, 7, 109)) > 1e-3
+        assert z.sum(0).var() == pytest.approx(4000, rel=0.4)
+        assert z[:, :100].mean(1).std() < 0.02  # a tenth for independent values
+
+
+def test_stratified_variables_are_independent_at_a_draw_and_balanced_along_the_draws():
+    z = stratified_normal(np.random.default_rng(0), (3, 20_000, 100))
+    cells = np.histogramdd(special.ndtr(z[..., 7].T), bins=5, range=[(0, 1)] * 3)[0]
+    assert stats.chisquare(cells.ravel()).pvalue > 1e-3
+    # What the folded R-hat sees of a0, which is a blend of the first two. Stratified apart, they give 0.08.
+    distance = special.ndtri(2 * special.ndtr(np.abs(z[0] + z[1]) / np.sqrt(2) + 1e-4) - 1)
+    assert distance.mean(1).std() < 0.05
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_single_precision_gives_the_same_likelihood_and_draws(name):
+    _, compressed, pilot = case(name)
+    double = Quadrature.by_one_rule(compressed, LADDER[0])
+    single = in_single_precision_if_safe(double, pilot)
+    assert single.dtype is np.float32
+    # A spread of the noise that is near zero magnifies any rounding.
+    draws = pilot.plus(
+        sigma_sigma=pilot["sigma_sigma"] * np.geomspace(1, 1e-4 if name != "published" else 1, 160)
+    )
+    assert 0 < np.abs(single.log_likelihood(draws) - double.log_likelihood(draws)).max() < 1e-3
+    ours, exact = (
+        rules.draw_events(draws, np.random.default_rng(0), most_steps=0)[0] for rules in (single, double)
+    )
+    for key in ("a0", "k", "sigma"):
+        assert (np.abs(ours[key] - exact[key]).max(1) < 1e-3 * exact[key].std(1)).all()
+
+
+@pytest.mark.parametrize("scale, offset", [(1e-15, 0), (1, 1e7)], ids=["tiny units", "large offset"])
+def test_single_precision_is_refused_where_it_would_lose_digits(scale, offset):
+    table = synthetic_table(events_per_cell=(10, 10), frames=12)
+    table["size"] = table["size"] * scale + offset
+    condition = condition_of(table, "linear", None)
+    compressed, pilot = compressed_pilot(condition)
+    assert in_single_precision_if_safe(Quadrature.accurate_for(compressed, pilot), pilot).dtype is float
 
 
 @settings(max_examples=30)

@@ -36,6 +36,13 @@ class EventBlock:
     def cast(self, *arrays: Any) -> list[np.ndarray]:
         return [np.asarray(each, self.rule.nodes.dtype) for each in arrays]
 
+    def _at_draws(self, entries: np.ndarray) -> np.ndarray:
+        """The table's entries (entry, event, weight), of which the last is the residuals' squares."""
+        values = np.matmul(*self.cast(entries, self.weights))
+        # That one grows with the rows, and a rounded weight would put the same error into every event.
+        values[-1] = entries[-1] @ self.weights
+        return values
+
     def only(self, keep: np.ndarray) -> "EventBlock":
         return EventBlock(
             self.compressed, self.events[keep], self.rule, self.draws, self.weights, self.scales
@@ -45,12 +52,11 @@ class EventBlock:
     def fit(self) -> LeastSquares:
         """Of the law linearised at the reference."""
         reference, forms = self.compressed.reference, self.compressed.linearised[:, :, self.events]
-        aa, ak, kk, a, k, squares = forms[[0, 0, 1, 0, 1, -1], [0, 1, 1, -1, -1, -1]] @ self.weights
+        aa, ak, kk, a, k, squares = self._at_draws(forms[[0, 0, 1, 0, 1, -1], [0, 1, 1, -1, -1, -1]])
         if self.model.law.shaped:
             step = self.draws["gamma"] - reference.gamma
             by_a, by_k, by_gamma, score = forms[[0, 1, 2, -1], 2] @ (self.weights * step)
-            a, k, squares = a - by_a, k - by_k, squares + by_gamma * step - 2 * score
-        aa, ak, kk, a, k, squares = self.cast(aa, ak, kk, a, k, squares)
+            a, k, squares = self.cast(a - by_a, k - by_k, squares + by_gamma * step - 2 * score)
         point = Pair(*self.cast(reference.a0[self.events, None], reference.k[self.events, None]))
         return LeastSquares.about(
             point, Symmetric(aa, ak, kk), Pair(a, k), squares, self.n_frames, self.rounding
@@ -80,11 +86,12 @@ class EventBlock:
 
     @cached_property
     def _form(self) -> np.ndarray:
-        # The weights stay in double precision: their rounding would be the same in every event, and add up.
-        return self.cast(self.compressed.form[:, self.events] @ self.weights)[0]
+        return self._at_draws(self.compressed.form[:, self.events])
 
     def squares(self, x: Pair) -> np.ndarray:
-        squares = self.compressed.squares(self._form, Curves(x.a, x.k, *self.cast(self.draws["gamma"])), self.events)
+        squares = self.compressed.squares(
+            self._form, Curves(x.a, x.k, *self.cast(self.draws["gamma"])), self.events
+        )
         return np.maximum(
             squares, self.rounding, out=squares
         )  # the table's error must not make them negative

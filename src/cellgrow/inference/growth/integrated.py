@@ -71,9 +71,10 @@ class Integrated:
         most = 2 if effort.for_ranks else 8
         thin = np.clip(total / (effort.chains * effort.draws), 1, most)
         whole_halvings = 2 ** round(np.log2(thin))
-        return replace(
-            effort, thin=whole_halvings, adapt_delta=0.85, balanced=tuple(self.model.hyperparameters)
-        )
+        # Few stored draws leave little room above the gate for a chain that sticks in a tail.
+        adapt_delta = 0.85 if effort.for_ranks or effort.chains * effort.draws >= ENOUGH_DRAWS else 0.9
+        balanced = tuple(self.model.hyperparameters)
+        return replace(effort, thin=whole_halvings, adapt_delta=adapt_delta, balanced=balanced)
 
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
         return {"z_hyper": rng.uniform(-2, 2, self.data["n_free"])}

@@ -9,8 +9,9 @@ from scipy import special
 MAX_UNMOVED = 0.01  # of any one unit's draws may still be at their first proposal
 MOST_STEPS = 200
 LOG_OF_NOTHING = -1e30  # finite in single precision too, so that it can be subtracted from itself
-_STRATA, _STEPS_IN_A_STRATUM = 25, 2048
-_SHUFFLES = 200
+_STRATA, _STEPS_IN_A_STRATUM = 25, 1300  # twice their product fits in 16 bits
+_LATTICE = (1, 7, 4)  # each variable's strata from one point to the next; every pair is spread evenly
+_SHUFFLES = 5000
 
 
 def independence_metropolis(
@@ -47,26 +48,28 @@ def independence_metropolis(
 
 
 def stratified_normal(rng: np.random.Generator, shape: tuple[int, ...], dtype: type = float) -> np.ndarray:
-    """Standard normal values, of which each run of 25 along the last axis is a Latin hypercube sample.
+    """Standard normal values of up to three variables, which lie along the first axis.
 
-    That lowers the Monte Carlo error of a unit's mean and quantiles (McKay, Beckman and Conover 1979).
+    Each run of 25 along the last axis is a lattice, shifted at random (Cranley and Patterson 1976) and in
+    random order. That lowers the Monte Carlo error of any blend of the variables: its mean, spread and tails.
     """
-    runs, orders = (*shape[:-1], -(-shape[-1] // _STRATA)), _orders_of_strata()
-    place = orders.take(rng.integers(len(orders), size=runs), axis=0)
+    variables, *units, length = shape
+    runs = (*units, -(-length // _STRATA))
+    place = _shuffled_lattices()[:variables].take(rng.integers(_SHUFFLES, size=runs), axis=1)
+    place += _STEPS_IN_A_STRATUM * rng.integers(_STRATA, size=(variables, *runs, 1), dtype=np.uint16)
     place += rng.integers(_STEPS_IN_A_STRATUM, size=place.shape, dtype=np.uint16)
-    return _normal_quantiles(dtype).take(place).reshape(*shape[:-1], -1)[..., : shape[-1]]
+    return _normal_quantiles(dtype).take(place).reshape(variables, *units, -1)[..., :length]
 
 
 @cache
-def _orders_of_strata() -> np.ndarray:
-    """The strata's first steps, shuffled. Every rotation is there, so each place has each stratum as often."""
-    strata = np.arange(_STRATA)
-    shuffled = np.random.default_rng(0).permuted(np.tile(strata, (_SHUFFLES, 1)), axis=1)
-    rotated = (shuffled[:, None] + strata[:, None]) % _STRATA
-    return (rotated.reshape(-1, _STRATA) * _STEPS_IN_A_STRATUM).astype(np.uint16)
+def _shuffled_lattices() -> np.ndarray:
+    """The first step of each point's stratum, as (variable, shuffle, point)."""
+    points = np.random.default_rng(0).permuted(np.tile(np.arange(_STRATA), (_SHUFFLES, 1)), axis=1)
+    return (np.multiply.outer(_LATTICE, points) % _STRATA * _STEPS_IN_A_STRATUM).astype(np.uint16)
 
 
 @cache
 def _normal_quantiles(dtype: type) -> np.ndarray:
+    """Twice over, so that a shift wraps around."""
     count = _STRATA * _STEPS_IN_A_STRATUM
-    return special.ndtri((np.arange(count) + 0.5) / count).astype(dtype)
+    return np.tile(special.ndtri((np.arange(count) + 0.5) / count).astype(dtype), 2)

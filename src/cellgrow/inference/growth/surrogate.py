@@ -14,20 +14,17 @@ from cellgrow.inference.growth.coordinates import inflated
 from cellgrow.inference.growth.marginal import marginal_log_likelihood
 from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.inference.growth.search import Density, random_walk
+from cellgrow.inference.growth.standardiser import Standardiser
 from cellgrow.inference.growth.working import (
     from_unbounded,
     from_working,
     log_posterior,
-    noise_of_shares,
-    share_pads,
-    stretched,
     to_unbounded,
     to_working,
 )
-from cellgrow.models.growth.model import Draws, Model
+from cellgrow.models.growth.model import Draws
 
-_DEGREE = 6  # in one variable alone
-_FLOOR_QUANTILE = 0.15
+_DEGREE = 6  # in one variable alone; the Stan program takes no higher
 _RIDGE_ALONE, _RIDGE_MIXED, _RIDGE_AT_FIRST = 1e-3, 0.02, 30.0
 _HALF_WEIGHT_DROP = 4.0  # below the median log likelihood
 
@@ -36,35 +33,6 @@ _MOST_ROUNDS = 6
 _TEMPERING = 0.65  # so that trial points go further than NUTS will
 _MOVES = 40
 _GOOD_ENOUGH = 0.25  # the sd of the error at those points
-
-
-@dataclass(frozen=True)
-class Standardiser:
-    """The working values on scales where the likelihood is simplest, standardised over some draws.
-
-    A spread acts through its square plus the measurement's, so it becomes log(hypot(spread, floor)).
-    """
-
-    model: Model
-    pads: np.ndarray  # zero for those that are no shares
-    floor: np.ndarray  # zero for those that are no spreads
-    centre: np.ndarray
-    scale: np.ndarray
-
-    @classmethod
-    def over(cls, model: Model, working: np.ndarray, pads: np.ndarray) -> "Standardiser":
-        spreads = ~pads.any(1) & (np.array(model.hyperparameters) != "gamma")
-        floor = np.where(spreads, np.quantile(working, _FLOOR_QUANTILE, axis=1), 0)
-        raw = cls(model, pads, floor, np.zeros(len(working)), np.ones(len(working)))(working)
-        return cls(model, pads, floor, raw.mean(1), raw.std(1))
-
-    def __call__(self, working: np.ndarray) -> np.ndarray:
-        x, spreads, shares = working.copy(), self.floor > 0, self.pads.any(1)
-        if self.model.correlated:  # the likelihood knows nothing of their limits, so not as shares of those
-            x[:2] = noise_of_shares(self.model, working[:2])
-        x[spreads] = np.log(np.hypot(x[spreads], self.floor[spreads, None]))
-        x[shares] = stretched(x[shares], self.pads[shares])
-        return (x - self.centre[:, None]) / self.scale[:, None]
 
 
 @dataclass(frozen=True)
@@ -126,10 +94,7 @@ class Surrogate:
                 in_pairs[entry(i, p), entry(j, q)] = coefficient
             else:
                 in_pairs[entry(i, p // 2), entry(i, p - p // 2)] = coefficient
-        return {
-            "variable_floor": self.standardiser.floor[order],
-            "variable_centre": self.standardiser.centre[order],
-            "variable_scale": self.standardiser.scale[order],
+        return self.standardiser.for_stan(order) | {
             "gradient": self.gradient[order],
             "curvature": self.curvature[np.ix_(order, order)],
             "in_pairs": in_pairs,
@@ -147,7 +112,7 @@ def fit_surrogate(
     """
     model, few = quadrature.compressed.model, quadrature.compressed.series.n_events <= _FEW_EVENTS
     typical = to_working(model, pilot)
-    standardiser = Standardiser.over(model, typical, share_pads(model, quadrature.compressed.table.pads))
+    standardiser = Standardiser.over(quadrature, typical)
     powers = _term_powers(len(typical), rich=few or strictness > 0)
     count = int((2 if few or strictness else 1.4) * len(powers)) + 20
     factors = np.where(np.arange(count) % 4, 1.25, np.linspace(1.25, 2.8, count))

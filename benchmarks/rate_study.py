@@ -160,6 +160,9 @@ def calibration(trials):
     conditions = specify_rates(load_tracks(config, experiment.table))
     finished = dict(run_jobs(partial(run_rate_trial, conditions, 1), range(trials)))
     outcomes = [finished[number] for number in range(trials)]
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome
     rows, verdict = rank_tests("The rate model", outcomes)
     show(f"{verdict} Each has {conditions[0].model.n_cycles} cycles.", rows)
     print(f"{sum(len(each['runs']) == 1 for each in outcomes)} passed at the first run.")

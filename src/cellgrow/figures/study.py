@@ -129,7 +129,7 @@ class Study:
 
     @cached_property
     def comparison(self) -> pd.DataFrame | None:
-        if len(self.fits) < 2 or any(fit.program for fit in self.fits):
+        if len(self.fits) < 2 or any(fit.program or "posterior" not in fit.tree for fit in self.fits):
             return None
         return compare([fit.tree for fit in self.fits])
 

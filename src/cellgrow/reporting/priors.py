@@ -31,10 +31,6 @@ _ROWS = 1000
 _GOLDEN = (5**0.5 - 1) / 2  # pairs two sets of quantiles into an even lattice
 
 
-class _UnfittedStudy(Study):
-    comparison = None  # without posteriors, no law is favoured
-
-
 @reusing()
 def prior(
     config: ConfigLike, out: Out = None, table: pd.DataFrame | None = None, force: bool = False
@@ -167,7 +163,7 @@ def _egg_shares(study: Study) -> pd.DataFrame:
 def _unfitted(config: Config, table: pd.DataFrame | None, out: Out, force: bool) -> Study:
     if out is not None:
         page_path(out, force)
-    return _UnfittedStudy(config.name, [Fit(before_fitting(job)) for job in plan_jobs(config, table)])
+    return Study(config.name, [Fit(before_fitting(job)) for job in plan_jobs(config, table)])
 
 
 def _labelled(study: Study) -> list[str]:

@@ -131,7 +131,7 @@ def fit_surrogate(
     points = np.tile(to_unbounded(model, typical), 2 if few else 1)
     root = np.linalg.cholesky(np.cov(points) + 1e-12 * np.eye(len(points)))
     surrogate = refit()
-    for _ in range(_MOST_ROUNDS):
+    for attempt in range(_MOST_ROUNDS):
         density = _tempered(log_posterior(model, surrogate))
         points = random_walk(density, points, density(points), root, _MOVES, rng)
         tried = from_unbounded(model, points)[0]
@@ -141,8 +141,11 @@ def fit_surrogate(
             np.append(values, true),
             np.append(predicted, guessed),
         )
+        good = np.std(true - guessed) < _GOOD_ENOUGH
+        if attempt and not good:  # by now there are points enough for the richer terms
+            powers = _term_powers(len(typical), rich=True)
         surrogate = refit()
-        if np.std(true - guessed) < _GOOD_ENOUGH:
+        if good:
             break
     return surrogate, from_working(model, tried)
 

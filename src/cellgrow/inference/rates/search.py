@@ -15,7 +15,7 @@ from cellgrow.inference.rates.mixture import Mixture, Proposals, adapted, effici
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
 
 # For the sd of the emulator's error, at points that are spread wider than the posterior.
-_ROUGHLY_RIGHT, _RIGHT = 3.0, 0.17
+_ROUGHLY_RIGHT, _NEARLY_RIGHT, _RIGHT = 3.0, 0.7, 0.17
 _WIDER = 0.65  # the power of the posterior from which they are drawn
 _PILOT_FRAMES = 20_000
 _MOST_ROUNDS = 25
@@ -62,18 +62,21 @@ class Search:
 
     def run(self, error: float = np.inf) -> None:
         """Until the emulator has predicted new values well, and promises no peak that they did not show."""
+        settled = False
         for _ in range(_MOST_ROUNDS):
             if error > _ROUGHLY_RIGHT:
                 self._start_again()
             else:
-                self._shape(patience=7 if error < _RIGHT else 3)
+                self._shape(patience=7 if settled else 3)
             z = resampled(
                 self.mixture.inflated(1.15).defensive(), self._wider, self.passes * _VARIANTS, self.rng
             )
             seen = self.log_posterior(self._z[self._best()])
-            if error < _RIGHT and self.log_posterior(z).max() < seen.max() + _NEAR / 2:
+            if settled and self.log_posterior(z).max() < seen.max() + _NEAR / 2:
                 return
-            error = self._learn(z)
+            earlier, error = error, self._learn(z)
+            # One round of values near the posterior can be predicted well and still say little of its tails.
+            settled = error < _RIGHT and (earlier < _NEARLY_RIGHT or error < _RIGHT / 2)
         self._shape(patience=7)
 
     def proposals(self, count: int, least_thin: int) -> tuple[Proposals, int]:

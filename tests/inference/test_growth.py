@@ -199,13 +199,14 @@ def test_a_part_drops_out_only_of_the_conditions_that_cannot_identify_it(tmp_pat
 
 
 def test_a_large_fit_keeps_fewer_draws_unless_told():
-    assert [Effort.first(SamplerConfig(), events).draws for events in (10, 1000, 2000, 50_000)] == [
+    assert [Effort.first(SamplerConfig(), [30] * events).draws for events in (10, 1000, 2000, 50_000)] == [
         1000,
         1000,
         500,
         250,
     ]
-    assert Effort.first(SamplerConfig(draws=1000), 50_000).draws == 1000
+    assert Effort.first(SamplerConfig(), [8] * 50_000).draws == 400
+    assert Effort.first(SamplerConfig(draws=1000), [30] * 50_000).draws == 1000
 
 
 def test_units_and_row_order_change_nothing():

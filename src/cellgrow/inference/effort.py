@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cellgrow.config import SamplerConfig
 from cellgrow.engine.chains import Chains, Nuts, run_chains
@@ -17,7 +18,10 @@ MOST_RUNS = 6
 ENOUGH_DRAWS = 4000  # over all chains: with fewer, a healthy fit can miss the R-hat limit by chance
 _MOST_THINNING = 8
 _STORED_VALUES = 4_000_000  # events × draws
-_FEWEST_STORED = 1000
+# With fewer, one of so many events would miss the R-hat limit by chance. The lattices from which events are
+# drawn help less where an event has few frames, and so follows the hyperparameters' draws.
+_FEWEST_STORED, _FEWEST_STORED_OF_SHORT = 1000, 1600
+_SHORT_FRAMES = 12
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,17 @@ class Effort:
     balanced: tuple[str, ...] = ()  # scalar variables whose precision the thinning keeps
 
     @classmethod
-    def first(cls, sampler: SamplerConfig, n_events: int = 0) -> Self:
-        """Unless told, results of thousands of events keep fewer draws, which are then near independent."""
+    def first(cls, sampler: SamplerConfig, n_frames: ArrayLike = ()) -> Self:
+        """Unless told, results of thousands of events keep fewer draws, which are then near independent.
+
+        `n_frames` is that of each event.
+        """
         if sampler.draws:
             return cls(sampler.chains, sampler.draws)
-        total = min(max(_STORED_VALUES // max(n_events, 1), _FEWEST_STORED), 1000 * sampler.chains)
+        n_events = np.size(n_frames)
+        are_short = n_events and np.median(np.asarray(n_frames)) < _SHORT_FRAMES
+        fewest = _FEWEST_STORED_OF_SHORT if are_short else _FEWEST_STORED
+        total = min(max(_STORED_VALUES // max(n_events, 1), fewest), 1000 * sampler.chains)
         draws = -(-total // (50 * sampler.chains)) * 50
         return cls(sampler.chains, draws, enough_draws=min(draws * sampler.chains, ENOUGH_DRAWS))
 

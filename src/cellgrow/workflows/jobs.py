@@ -115,9 +115,8 @@ class Job:
             isinstance(self.model, GrowthSpec)
             and routes(self.config.sampler.events, self.plain)[0] == "integrated"
         ):
-            return Effort.first(
-                self.config.sampler, sum(each.series.n_events for each in self.model.conditions)
-            )
+            n_frames = np.concatenate([each.series.n_frames for each in self.model.conditions])
+            return Effort.first(self.config.sampler, n_frames)
         return Effort.first(self.config.sampler)
 
     @property

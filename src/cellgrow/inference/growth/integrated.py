@@ -28,6 +28,7 @@ from cellgrow.models.parameters import HYPERPARAMETERS
 
 _EVENTS_PER_THINNING = 300  # drawing so many events costs about ten times what NUTS does
 _MOST_LENGTHENING = 4
+_FEW_STORED = 1500  # draws, which must then be near independent to pass the gate
 _FEW_PARAMETERS = 4  # NUTS is then so cheap that it runs longer for far fewer events
 
 
@@ -68,11 +69,12 @@ class Integrated:
         if len(self.model.hyperparameters) <= _FEW_PARAMETERS:
             per_thinning //= 5 if self.model.law.linear else 10  # a linear law's events cost half as much
         total = ENOUGH_DRAWS * min(1 + self.series.n_events // per_thinning, _MOST_LENGTHENING)
-        most = 2 if effort.for_ranks else 8
-        thin = np.clip(total / (effort.chains * effort.draws), 1, most)
+        stored = effort.chains * effort.draws
+        most = 2 if effort.for_ranks else 8 if stored <= _FEW_STORED else 4
+        thin = np.clip(total / stored, 1, most)
         whole_halvings = 2 ** round(np.log2(thin))
         # Few stored draws leave little room above the gate for a chain that sticks in a tail.
-        adapt_delta = 0.85 if effort.for_ranks or effort.chains * effort.draws >= ENOUGH_DRAWS else 0.9
+        adapt_delta = 0.85 if effort.for_ranks or stored >= ENOUGH_DRAWS else 0.9
         balanced = tuple(self.model.hyperparameters)
         return replace(effort, thin=whole_halvings, adapt_delta=adapt_delta, balanced=balanced)
 

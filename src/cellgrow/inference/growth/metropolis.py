@@ -51,7 +51,7 @@ def stratified_normal(rng: np.random.Generator, shape: tuple[int, ...], dtype: t
     """Standard normal values of up to three variables, which lie along the first axis.
 
     Each run of 25 along the last axis is a lattice, shifted at random (Cranley and Patterson 1976) and in
-    random order. That lowers the Monte Carlo error of any blend of the variables: its mean, spread and tails.
+    random order. That lowers the Monte Carlo error in the mean, spread and tails of any blend of them.
     """
     variables, *units, length = shape
     runs = (*units, -(-length // _STRATA))

@@ -76,14 +76,17 @@ class Standardiser:
 def _floors(quadrature: Quadrature, working: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     """Where each spread stops mattering: at a low quantile, or lower if the likelihood falls on below that.
 
-    From there to zero, the log likelihood falls by about (quantile / measurement's spread)².
+    From there to zero, each event's or cell's log likelihood falls by (quantile / measurement's spread)² / 2.
     """
+    series, names = quadrature.compressed.series, np.array(quadrature.compressed.model.hyperparameters)
+    counts = np.where(np.isin(names[spreads], ("tau_a0", "tau_k")), series.n_cells, series.n_events)
     low, each = np.quantile(working[spreads], _FLOOR_QUANTILE, axis=1), np.arange(len(spreads))
     lowest_draws = working[:, working[spreads].argmin(axis=1)]
     probes = np.stack([lowest_draws, lowest_draws], axis=1)
     probes[spreads, 0, each], probes[spreads, 1, each] = low, low / _LOWEST_FLOOR
     at_low, near_zero = marginal_log_likelihood(quadrature, probes.reshape(len(working), -1)).reshape(2, -1)
-    return low / np.sqrt(np.clip(np.nan_to_num(at_low - near_zero, nan=np.inf), 1, _LOWEST_FLOOR**2))
+    ratio_squared = np.nan_to_num(2 * (at_low - near_zero) / counts, nan=np.inf)
+    return low / np.sqrt(np.clip(ratio_squared, 1, _LOWEST_FLOOR**2))
 
 
 def _share_of_noise_in_a0(quadrature: Quadrature, working: np.ndarray) -> float:

@@ -6,7 +6,7 @@ but for what the caller lets `Proposals.truncated` take away.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 _DEGREES_OF_FREEDOM = 10  # the components are Student's t, so that they reach beyond the target's tails
 _STICKY = 25  # steps for which a chain would stay at one point
+_REFITTED = 12_000  # proposals at most
 _AT_ONCE = 1000  # points, so that the work stays in the processor's cache
 _LEAST_EFFECTIVE = 0.15  # the share of a population that stays effective in one step of adaptation
 
@@ -28,6 +29,11 @@ class Mixture:
     @classmethod
     def standard(cls, dimensions: int) -> "Mixture":
         return cls(np.ones(1), np.zeros((1, dimensions)), np.eye(dimensions)[None])
+
+    @classmethod
+    def pooled(cls, mixtures: list["Mixture"]) -> "Mixture":
+        shares, centres, roots = map(np.concatenate, zip(*map(astuple, mixtures), strict=True))
+        return cls(shares / len(mixtures), centres, roots)
 
     def inflated(self, factor: float) -> "Mixture":
         return Mixture(self.shares, self.centres, factor * self.roots)
@@ -154,10 +160,13 @@ def adapted(
     return mixture, efficiency(proposals.log_weights)
 
 
-def patched(mixture: Mixture, proposals: Proposals) -> Mixture:
+def patched(mixture: Mixture, proposals: Proposals, rng: np.random.Generator) -> Mixture:
     """Refitted to its proposals, and with new components where a chain would stick."""
-    matter, sticky = proposals.stay > 0.05, proposals.sticky
-    mixture = mixture.refitted(proposals.x[matter], np.minimum(proposals.stay[matter], _STICKY))
+    # Light proposals stand in for each other: few are kept, each with the weight of those that are not.
+    light = len(proposals.x) / _REFITTED
+    matter, sticky = proposals.stay > light * rng.random(len(proposals.x)), proposals.sticky
+    weights = np.maximum(np.minimum(proposals.stay[matter], _STICKY), light)
+    mixture = mixture.refitted(proposals.x[matter], weights)
     if not len(sticky):
         return mixture
     shapes = mixture.roots[mixture.densities(sticky).argmax(axis=0)]
@@ -166,7 +175,7 @@ def patched(mixture: Mixture, proposals: Proposals) -> Mixture:
 
 def resampled(mixture: Mixture, target: LogDensity, count: int, rng: np.random.Generator) -> np.ndarray:
     """Distinct points that roughly follow the target."""
-    x = mixture.draw(max(40 * count, 2000), rng)
+    x = mixture.draw(max(20 * count, 2000), rng)
     keys = target(x) - mixture.log_density(x) + rng.gumbel(size=len(x))
     return x[np.argsort(-keys)[:count]]
 

@@ -16,7 +16,9 @@ from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparame
 
 # For the sd of the emulator's error, at points that are spread wider than the posterior.
 _ROUGHLY_RIGHT, _NEARLY_RIGHT, _RIGHT = 3.0, 0.7, 0.17
-_WIDER = 0.65  # the power of the posterior from which they are drawn
+# Powers of the posterior. Points are drawn from the first, which reaches branches that the emulator wrongly
+# rules out, and weighed to the second.
+_WIDER, _JUDGED = 0.45, 0.65
 _PILOT_FRAMES = 20_000
 _MOST_ROUNDS = 25
 _MARGIN, _WALL = 1.0, 100
@@ -24,16 +26,19 @@ _GENERATIONS = 3
 _KEPT_PROBES, _CANDIDATES, _NEW_PROBES = 60, 250, 40
 _VARIANTS = 6  # exact values from each pass through the frames
 _NEAR = 10  # in log density; the posterior lies within this of its peak
-_GOOD_EFFICIENCY = 0.3
+_FAIR_EFFICIENCY, _GOOD_EFFICIENCY = 0.08, 0.3
+_MOST_STEPS = 30  # of adapting a mixture
+_SURVEYED = 1500  # points at each
+_POOLED = 3  # surveys, as any one can lose a branch
 _FEWEST_FOR_RESIDUAL = 60  # exact values near the peak
-_MOST_COMPONENTS = 32
+_SHAPING_STEPS, _MOST_COMPONENTS = 7, 24
 _TRIAL_PROPOSALS = 6000
 _LENGTHENINGS = (1, 1, 2, 3, 4, 6)  # of the chains, while each new set of proposals has a sticky one
 _STEPS_PER_EFFECTIVE_DRAW = 2
-_MOST_REPEATS = 7  # of one kept draw
+_MOST_REPEATS = 5  # of one kept draw
 # The posterior mass that truncating the weights may take away. At the gate's least effective sample size,
 # the mass of a 95% interval's tail has a Monte Carlo error of 0.008.
-_MOST_TRUNCATED = 0.003
+_MOST_TRUNCATED = 0.005
 _FALSE_PEAK = 1.5  # the emulator's error at a point where a chain would stick
 
 
@@ -43,6 +48,7 @@ class Search:
     def __init__(self, marginal: Marginal, rng: np.random.Generator) -> None:
         self.marginal, self.model, self.rng = marginal, marginal.model, rng
         self.mixture = Mixture.standard(len(NAMES))
+        self._surveys: list[Mixture] = []
         self.logs, self.exact = np.zeros((0, len(NAMES))), np.zeros(0)
         # Passes through the frames in a round: more where they cost less than fitting the emulator does.
         self.passes = int(np.clip(400_000 // len(self.model.time), 8, 36))
@@ -67,7 +73,9 @@ class Search:
             if error > _ROUGHLY_RIGHT:
                 self._start_again()
             else:
-                self._shape(patience=7 if settled else 3)
+                self._survey()
+            if settled:
+                self._shape()
             z = resampled(
                 self.mixture.inflated(1.15).defensive(), self._wider, self.passes * _VARIANTS, self.rng
             )
@@ -77,7 +85,7 @@ class Search:
             earlier, error = error, self._learn(z)
             # One round of values near the posterior can be predicted well and still say little of its tails.
             settled = error < _RIGHT and (earlier < _NEARLY_RIGHT or error < _RIGHT / 2)
-        self._shape(patience=7)
+        self._shape()
 
     def proposals(self, count: int, least_thin: int) -> tuple[Proposals, int]:
         """Proposals for `count` draws, at none of which a chain would stick; and their thinning.
@@ -89,7 +97,7 @@ class Search:
         shortest = least_thin * int(np.ceil(_STEPS_PER_EFFECTIVE_DRAW / share))
         for lengthening in _LENGTHENINGS:
             if not self._mend_false_peak(proposals.sticky):
-                self.mixture = patched(self.mixture, proposals)
+                self.mixture = patched(self.mixture, proposals, self.rng)
                 if len(proposals.sticky):  # so that the new components take the shape of what they found
                     self.mixture, _ = adapted(self.mixture, self.log_posterior, _TRIAL_PROPOSALS, self.rng, 2)
             thin = shortest * lengthening
@@ -172,7 +180,8 @@ class Search:
         # An error matters where the posterior is high, or where the emulator said that it was.
         errors -= np.median(errors)
         density = self._density[-len(logs) :]
-        weights = _trust(np.maximum(self._density.max() - density - np.maximum(-errors, 0), 0)) ** 2
+        drop = np.maximum(self._density.max() - density - np.maximum(-errors, 0), 0)
+        weights = _trust(drop) ** 2 * np.exp((_WIDER - _JUDGED) * (drop - drop.min()))
         weights = np.maximum(weights, 1e-6 * weights.max())
         return float(np.sqrt(np.cov(errors, aweights=weights, ddof=1)))
 
@@ -181,21 +190,34 @@ class Search:
         z = self._z[self._best(5 * _VARIANTS)]
         spread = np.cov(z.T) + np.diag(0.2 * z.var(axis=0) + 1e-6)
         self.mixture, best = Mixture(np.ones(1), z[-1:], np.linalg.cholesky(spread)[None]), 0.0
-        for _ in range(30):
+        for _ in range(_MOST_STEPS):
             self.mixture, reached = adapted(self.mixture, self.log_posterior, 500, self.rng)
             if reached > 0.1 or 0.02 < reached < best:
                 break
             best = max(best, reached)
 
-    def _shape(self, patience: int) -> None:
+    def _survey(self) -> None:
+        """Narrow a new mixture down from the whole prior, so that it finds every branch of the posterior.
+
+        Where two parts of the model can stand in for each other, one that followed the search would hold one.
+        """
+        mixture = Mixture.standard(len(NAMES)).split(self.rng).split(self.rng)
+        for _ in range(_MOST_STEPS):
+            mixture, reached = adapted(mixture, self._wider, _SURVEYED, self.rng, refits=2)
+            if reached > _FAIR_EFFICIENCY:
+                break
+        self._surveys = [*self._surveys[1 - _POOLED :], mixture]
+        self.mixture = Mixture.pooled(self._surveys)
+
+    def _shape(self) -> None:
         """Fit the mixture closely, with as many components as that takes."""
-        for step in range(patience):
+        for step in range(_SHAPING_STEPS):
             components = len(self.mixture.shares)
-            if components < 4 or (step % 3 == 0 and step and components < _MOST_COMPONENTS):
+            if step % 3 == 0 and step and components < _MOST_COMPONENTS:
                 self.mixture = self.mixture.split(self.rng)
             count = 2000 + 250 * len(self.mixture.shares)
             self.mixture, reached = adapted(self.mixture, self.log_posterior, count, self.rng, refits=2)
-            if reached > _GOOD_EFFICIENCY and components >= 4:
+            if reached > _GOOD_EFFICIENCY and step:
                 break
 
 

@@ -144,7 +144,7 @@ class _Attempts:
     def _route(self, name: str, strictness: int) -> Route:
         with progress(f"{self.label}: preparing to sample"):
             if name == "integrated":
-                return Integrated(self.condition, self.pilot, self.rng, strictness, self.dtype)
+                return Integrated(self.condition, self.pilot, self.rng, strictness)
             if name == "sampled":
                 return Sampled(self.condition, self.pilot, strictness)
             return Exact(self.condition, self.pilot, self.plain)

@@ -27,6 +27,7 @@ from cellgrow.models.growth.specify import Condition
 from cellgrow.models.parameters import HYPERPARAMETERS
 
 _EVENTS_PER_THINNING = 300  # drawing so many events costs about ten times what NUTS does
+_FEWEST_IN_SINGLE_PRECISION = 40  # events; fewer gain little, and their draws range widely
 _MOST_LENGTHENING = 4
 _FEW_STORED = 1500  # draws, which must then be near independent to pass the gate
 _FEW_PARAMETERS = 4  # NUTS is then so cheap that it runs longer for far fewer events
@@ -36,19 +37,13 @@ class Integrated:
     name = "integrated"
 
     def __init__(
-        self,
-        condition: Condition,
-        pilot: Draws,
-        rng: np.random.Generator,
-        strictness: int = 0,
-        dtype: type = float,
+        self, condition: Condition, pilot: Draws, rng: np.random.Generator, strictness: int = 0
     ) -> None:
-        """`dtype` is that in which the events will be stored."""
         self.series, self.model, self.strictness = condition.series, condition.model, strictness
         self.program = Program.of(program("fast/integrated"))
         compressed = compress(self.series, self.model, pilot, strictness)
         self.quadrature = Quadrature.accurate_for(compressed, pilot, strictness)
-        if dtype is np.float32 and not strictness:
+        if self.series.n_events >= _FEWEST_IN_SINGLE_PRECISION and not strictness:
             self.quadrature = in_single_precision_if_safe(self.quadrature, pilot)
         self.surrogate, explored = fit_surrogate(self.quadrature, pilot, rng, strictness)
         self.centre_on(explored)
@@ -98,7 +93,9 @@ class Integrated:
             kept = _systematic_resample(weight.reshape(n_chains, -1), rng)
             for rows in np.array_split(cells.log_likelihood, 64):  # in place, as it is large
                 rows[:] = rows[:, kept]
-            draws, unmoved = self.quadrature.draw_events(cells.draws.take(kept), rng, dtype, advance=advance)
+            # Events that are stored in double precision are drawn in it.
+            rules = self.quadrature if dtype is np.float32 else replace(self.quadrature, dtype=float)
+            draws, unmoved = rules.draw_events(cells.draws.take(kept), rng, dtype, advance=advance)
         compression, compression_level = compression_errors(self.compressed, draws)
         errors = {
             "compression_error": compression,

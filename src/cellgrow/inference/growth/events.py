@@ -89,12 +89,10 @@ class EventBlock:
         return self._at_draws(self.compressed.form[:, self.events])
 
     def squares(self, x: Pair) -> np.ndarray:
-        squares = self.compressed.squares(
-            self._form, Curves(x.a, x.k, *self.cast(self.draws["gamma"])), self.events
-        )
-        return np.maximum(
-            squares, self.rounding, out=squares
-        )  # the table's error must not make them negative
+        [gamma] = self.cast(self.draws["gamma"])
+        squares = self.compressed.squares(self._form, Curves(x.a, x.k, gamma), self.events)
+        # The table's error must not make them negative.
+        return np.maximum(squares, self.rounding, out=squares)
 
     def refit(self, point: Pair, covariance: Symmetric) -> LeastSquares:
         """Of the law linearised at a point of each draw's own."""
@@ -217,6 +215,7 @@ class EventPosterior:
                 correction, shift = self._correction(typical, conjugate.inverse_determinant(typical))
                 level += correction
         of_noise = block.compressed.table.log_determinant[block.events] @ block.weights
+        # Not in place, so that the sum is in double precision.
         level = level + conjugate.constant - 0.5 * (of_noise + block.n_frames * np.log(2 * np.pi))
         if not with_derivatives:
             return Message(Symmetric(0, 0, 0), Pair(0, 0), level)

@@ -129,10 +129,8 @@ class Quadrature:
         result: np.ndarray = np.empty((n_outputs, len(listed), draws.n_draws), dtype)
         blocks = []
         for rung in np.unique(self.rung[listed]):
-            rule, places = (
-                self.rules[rung].in_precision(self.dtype),
-                np.flatnonzero(self.rung[listed] == rung),
-            )
+            rule = self.rules[rung].in_precision(self.dtype)
+            places = np.flatnonzero(self.rung[listed] == rung)
             scales = ScalePrior(self.compressed.model, draws, rule.nodes.dtype.type)
             cost = len(rule.nodes) if self.compressed.model.law.linear else rule.cost
             size = max(_BLOCK // (max(cost, 7) * draws.n_draws), 1)

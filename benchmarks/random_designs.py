@@ -47,7 +47,14 @@ class Design:
 def experiment(seed, number, most_cycles=MOST_CYCLES):
     """The design with this number, its table, and a config that says only how to read the table."""
     rng = np.random.default_rng([seed, number])
-    design = _draw(rng, most_cycles)
+    while True:  # a colony that is filmed for a set time can far outgrow the number aimed at
+        design = _draw(rng, most_cycles)
+        table, config = _filmed(design, rng)
+        if table["event"].nunique() <= MOST_CYCLES:
+            return design, table, config
+
+
+def _filmed(design, rng):
     parts, last_event = [], 0
     for condition in range(design.conditions):
         effect = rng.lognormal(0, 0.2) if condition else 1
@@ -66,7 +73,7 @@ def experiment(seed, number, most_cycles=MOST_CYCLES):
         config["data"]["condition"] = "medium"
     if design.replicates > 1:
         config["data"]["replicate"] = "day"
-    return design, pd.concat(parts, ignore_index=True), config
+    return pd.concat(parts, ignore_index=True), config
 
 
 def _draw(rng, most_cycles):

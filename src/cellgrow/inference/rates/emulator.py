@@ -13,12 +13,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
+from cellgrow.inference.rates.residual import Residual, fit_residual
 from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import IS_UPPER, Hyperparameters
 
 _AT_ONCE = 1000  # points, so that the work stays in the processor's cache
 _MOST_IN_SINGLE_PRECISION = 20_000  # contrasts, whose terms' rounding errors then add up to under 0.01
-_RESIDUAL_RIDGE = 1.0
 
 
 @dataclass(frozen=True)
@@ -133,40 +133,6 @@ def random_probes(model: RateModel, rng: np.random.Generator, count: int = 80) -
 
 
 @dataclass(frozen=True)
-class Residual:
-    """What the probes miss, as a cubic in variables that level off, so that it cannot rise far."""
-
-    centre: np.ndarray
-    scale: np.ndarray
-    coefficients: np.ndarray  # (term, term)
-
-    @classmethod
-    def through(cls, logs: np.ndarray, values: np.ndarray, trust: np.ndarray) -> "Residual":
-        """By ridge regression on the products of each variable, or its square, with another."""
-        centre = np.average(logs, axis=0, weights=trust**2)
-        scale = np.sqrt(np.average((logs - centre) ** 2, axis=0, weights=trust**2)) + 1e-9
-        blank = cls(centre, scale, np.zeros((1 + 2 * len(centre),) * 2))
-        terms = blank._terms(logs)
-        left, right = np.triu_indices(terms.shape[1])
-        left, right = left[left <= len(centre)], right[left <= len(centre)]
-        design = terms[:, left] * terms[:, right] * trust[:, None]
-        ridge = np.diag(np.where(right > 0, _RESIDUAL_RIDGE, 1e-9))
-        blank.coefficients[left, right] = np.linalg.solve(
-            design.T @ design + ridge, design.T @ (values * trust)
-        )
-        return blank
-
-    def __call__(self, logs: np.ndarray) -> np.ndarray:
-        terms = self._terms(logs)
-        return np.vecdot(terms @ self.coefficients, terms)
-
-    def _terms(self, logs: np.ndarray) -> np.ndarray:
-        x = (logs - self.centre) / self.scale
-        held = x / np.sqrt(4 + x * x / 2)
-        return np.hstack([np.ones((len(x), 1)), held, held * held])
-
-
-@dataclass(frozen=True)
 class Emulator:
     probes: Probes  # scaled to variance 1 at the best point; the most influential first
     on_log: np.ndarray
@@ -192,7 +158,7 @@ class Emulator:
 
     def corrected(self, exact: "ExactValues") -> "Emulator":
         missed = exact.values - self.log_likelihood(exact.logs)
-        return replace(self, residual=Residual.through(exact.logs, missed, exact.trust))
+        return replace(self, residual=fit_residual(exact.logs, missed, exact.trust))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ from cellgrow.models.laws import Law
 
 MAX_ERROR = 0.01  # in the whole log likelihood, between any two draws
 _MOST_NODES = 16
-_TRIAL_DRAWS = 6  # on which the number of nodes is chosen
+# The number of nodes is chosen on trial draws. With few events the errors have long tails, so it takes more.
+_TRIAL_DRAWS, _TRIAL_ROWS = (6, 32), 200_000
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ class Compressed:
 def compress(series: Series, model: Model, pilot: Draws, strictness: int = 0) -> Compressed:
     """With as few nodes as are accurate across the pilot draws. Each step of strictness is tenfold."""
     anchor, tolerance = Curves.typical_of(pilot), MAX_ERROR / 10**strictness
-    n_nodes = _fewest_nodes(series, model, anchor, pilot.spaced(_TRIAL_DRAWS), tolerance / 8)
+    trials = pilot.spaced(int(np.clip(_TRIAL_ROWS // len(series.age), *_TRIAL_DRAWS)))
+    n_nodes = _fewest_nodes(series, model, anchor, trials, tolerance / 8)
     window = window_around(series, model, pilot, margin=3.0 + 2 * strictness)
     return compress_about(series, model, anchor, n_nodes, window, tolerance)
 

@@ -97,5 +97,7 @@ def _measure(values: Any) -> np.ndarray:
     def slab(start: int) -> np.ndarray:
         return np.stack(mixing(np.asarray(values[..., start : start + step])))
 
+    if step >= length:
+        return slab(0).reshape(3, -1)
     with ThreadPoolExecutor(usable_cores()) as pool:
         return np.concatenate(list(pool.map(slab, range(0, length, step))), axis=-1).reshape(3, -1)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -96,20 +97,20 @@ class Prior:
         return f"{self.family}({', '.join(f'{value:.12g}' for value in self.arguments)})"
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
-        family, (below, above) = _FAMILIES[self.family], self._bounds()
+        family, (below, above) = _FAMILIES[self.family], self._bounds
         with np.errstate(all="ignore"):
             density = family.log_density(x, *self.arguments) - math.log(above - below)
         inside = (x >= max(self.lower, family.lower)) & (x <= self.upper) & ~np.isnan(density)
         return np.where(inside, density, -np.inf)
 
     def quantile(self, share: np.ndarray) -> np.ndarray:
-        below, above = self._bounds()
+        below, above = self._bounds
         return _FAMILIES[self.family].quantile(below + share * (above - below), *self.arguments)
 
     def draw(self, rng: np.random.Generator, shape: int | tuple[int, ...]) -> np.ndarray:
         return self.quantile(rng.random(shape))
 
-    @property
+    @cached_property
     def normal_approximation(self) -> tuple[float, float]:
         """The centre and spread of a normal distribution much like this one."""
         low, middle, high = self.quantile(np.array([0.025, 0.5, 0.975]))
@@ -119,6 +120,7 @@ class Prior:
     def for_stan(self) -> list[float]:
         return [list(_FAMILIES).index(self.family) + 1, *self.arguments, 0, 0][:4]
 
+    @cached_property
     def _bounds(self) -> tuple[float, float]:
         family = _FAMILIES[self.family]
         below = family.cdf(self.lower, *self.arguments) if self.lower > family.lower else 0
@@ -149,7 +151,7 @@ def parse_prior(text: str, lower: float = -np.inf, upper: float = np.inf) -> Pri
     if family == "beta" and upper > 1:
         raise ValueError("beta is only for parameters between 0 and 1")
     prior = Prior(family, arguments, lower, upper)
-    below, above = prior._bounds()
+    below, above = prior._bounds
     if above - below < 1e-6:
         raise ValueError(f"it has almost no weight in the parameter's range, {lower:g} to {upper:.3g}")
     return prior

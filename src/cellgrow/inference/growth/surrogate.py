@@ -40,8 +40,9 @@ class Surrogate:
     standardiser: Standardiser
     gradient: np.ndarray
     curvature: np.ndarray
-    powers: np.ndarray  # (term, factor, its variable and its power)
-    coefficients: np.ndarray
+    # The higher terms, in variables h that level off: a quadratic form in [1, h, h², h³], and a cubic in h.
+    in_pairs: np.ndarray
+    in_triples: np.ndarray
 
     @classmethod
     def through(
@@ -71,35 +72,28 @@ class Surrogate:
         gradient, curvature = first[:n], (curvature + curvature.T) / 2
         rest = (values - _quadratic(gradient, curvature, x)) * weight
         coefficients = np.linalg.solve(normal[own, own] + np.diag(penalty + 1e-9), design[own] @ rest)
-        return cls(standardiser, gradient, curvature, powers, coefficients)
+        return cls(standardiser, gradient, curvature, *_as_forms(n, powers, coefficients))
 
     def __call__(self, working: np.ndarray) -> np.ndarray:
         x = self.standardiser(working)
-        return _quadratic(self.gradient, self.curvature, x) + self.coefficients @ _terms(x, self.powers)
+        n, held = len(x), _levelled(x)
+        powers = np.vstack([np.ones(x.shape[1]), held, held * held, held * held * held])
+        pairs = (powers * (self.in_pairs @ powers)).sum(0)
+        triples = np.einsum(
+            "ijp,ip,jp->p", (self.in_triples.reshape(-1, n) @ held).reshape(n, n, -1), held, held
+        )
+        return _quadratic(self.gradient, self.curvature, x) + pairs + triples
 
     def for_stan(self, order: list[int]) -> dict[str, Any]:
         """With the variables in the order in which the sampler has them."""
-        n, place = len(order), np.argsort(order)
-        in_pairs, in_triples = np.zeros((1 + 3 * n, 1 + 3 * n)), np.zeros((n, n, n))
-
-        def entry(variable: int, power: int) -> int:
-            return 1 + (power - 1) * n + place[variable] if power else 0
-
-        for ((i, p), (j, q), (k, r)), coefficient in zip(
-            self.powers.tolist(), self.coefficients, strict=True
-        ):
-            if r:
-                in_triples[place[i], place[j], place[k]] = coefficient
-            elif q:
-                in_pairs[entry(i, p), entry(j, q)] = coefficient
-            else:
-                in_pairs[entry(i, p // 2), entry(i, p - p // 2)] = coefficient
+        n = len(order)
+        powers = [0, *(1 + power * n + variable for power in range(3) for variable in order)]
         return self.standardiser.for_stan(order) | {
             "gradient": self.gradient[order],
             "curvature": self.curvature[np.ix_(order, order)],
-            "in_pairs": in_pairs,
-            "has_triples": in_triples.any(),
-            "in_triples": in_triples.reshape(n * n, n),
+            "in_pairs": self.in_pairs[np.ix_(powers, powers)],
+            "has_triples": self.in_triples.any(),
+            "in_triples": self.in_triples[np.ix_(order, order, order)].reshape(n * n, n),
         }
 
 
@@ -155,7 +149,10 @@ def _tempered(log_density: Density) -> Density:
 
 
 def _term_powers(n_variables: int, rich: bool) -> np.ndarray:
-    """Each variable alone to a high degree, and pairs to the third; if rich, to the fourth, and triples."""
+    """Each variable alone to a high degree, and pairs to the third; if rich, to the fourth, and triples.
+
+    As (term, factor, its variable and its power).
+    """
     none, pair_powers = (0, 0), [(1, 1), (2, 1), (1, 2)]
     if rich:
         pair_powers += [(2, 2), (3, 1), (1, 3)]
@@ -167,9 +164,30 @@ def _term_powers(n_variables: int, rich: bool) -> np.ndarray:
     return np.array(terms)
 
 
+def _as_forms(n: int, powers: np.ndarray, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A surrogate's `in_pairs` and `in_triples`, which sum the terms several times faster than one by one."""
+    in_pairs, in_triples = np.zeros((1 + 3 * n, 1 + 3 * n)), np.zeros((n, n, n))
+
+    def entry(variable: int, power: int) -> int:
+        return 1 + (power - 1) * n + variable if power else 0
+
+    for ((i, p), (j, q), (k, r)), coefficient in zip(powers.tolist(), coefficients, strict=True):
+        if r:
+            in_triples[i, j, k] = coefficient
+        elif q:
+            in_pairs[entry(i, p), entry(j, q)] = coefficient
+        else:
+            in_pairs[entry(i, p // 2), entry(i, p - p // 2)] = coefficient
+    return in_pairs, in_triples
+
+
+def _levelled(x: np.ndarray) -> np.ndarray:
+    return x / np.sqrt(4 + x * x / 4)
+
+
 def _terms(x: np.ndarray, powers: np.ndarray) -> np.ndarray:
     """(term, point)."""
-    held = x / np.sqrt(4 + x * x / 4)
+    held = _levelled(x)
     table = np.concatenate([np.ones_like(held[None]), np.cumprod([held] * _DEGREE, axis=0)])
     first, second, third = (table[power, variable] for variable, power in powers.transpose(1, 2, 0))
     return first * second * third

@@ -103,8 +103,11 @@ def whiten(columns: np.ndarray, gains: Gains, first_u: np.ndarray | float = 0.0)
 
     One more step follows, which sets the fluctuation at the last frame against zero.
     """
-    shape = np.broadcast_shapes(columns.shape[1:], gains.inherited.shape)
-    state, innovations = np.zeros((3, *shape)), np.empty((len(columns) + 1, *shape))
+    points, width, cycles = np.broadcast_shapes(columns.shape[1:], gains.inherited.shape)
+    # In memory the points lie next to the cycles, so that NumPy's inner loops are long even for few cycles.
+    state, innovations = (
+        np.zeros((count, width, points, cycles)).swapaxes(1, 2) for count in (3, len(columns) + 1)
+    )
     state[U] = first_u
     for j, innovation in enumerate(innovations[:-1]):
         state[X] += gains.reach[j] * state[U]

@@ -19,7 +19,8 @@ from cellgrow.models.rates.parameters import Hyperparameters
 
 # A cycle's own unknowns, as the first of its whitened columns. Its effect has the column of the mean.
 _LAST_U, _MOTHERS_U, _EFFECT = range(3)
-_FRAMES_AT_ONCE = 60_000  # times points
+_CYCLES_AT_ONCE = 800  # times points; with fewer, a step of the filter is mostly NumPy's overhead
+_FRAMES_AT_ONCE = (60_000, 300_000)  # likewise, at least and at most
 _VALUES_AT_ONCE = 6_000_000
 
 
@@ -111,7 +112,8 @@ class Marginal:
             points = logs[start : start + at_once]
             sums = _Sums.zeros(len(points), model.n_cycles, width)
             for block, targets in zip(self.blocks, self._targets, strict=True):
-                step = max(_FRAMES_AT_ONCE // block.frames.size, 1)
+                frames = np.clip(_CYCLES_AT_ONCE * len(block.frames), *_FRAMES_AT_ONCE)
+                step = max(frames // block.frames.size, 1)
                 for some in (slice(i, i + step) for i in range(0, len(points), step)):
                     _add_block(block, targets, points[some], sums.of(some))
             for i, point in enumerate(points):

@@ -56,7 +56,7 @@ def test_two_runs_on_a_cold_cache_build_once_and_agree_with_a_serial_run(program
         print(toy.toy_chains(draws=20).variables["x"].tolist())
         assert os.getcwd() == here
     """
-    under_make = os.environ | {"MAKEFLAGS": "n -j4 --jobserver-auth=3,4"}
+    under_make = os.environ | {"MAKEFLAGS": "n -j4 --jobserver-auth=3,4", "O": "out"}
     with python(code, env=under_make) as first, python(code, env=under_make) as second:
         (out1, err1), (out2, err2) = first.communicate(), second.communicate()
     assert (first.returncode, second.returncode) == (0, 0), err1 + err2

@@ -109,6 +109,7 @@ def build_environment() -> dict[str, str]:
     cmdstan = cmdstan_folder()
     # A `make` above us must not pass its options and variables to CmdStan's.
     env = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
+    env.pop("O", None)  # which its makefile would take for the level of optimisation
     env["CMDSTAN"] = str(cmdstan)
     # conda-forge's CmdStan links only with the compiler that built it, which lies beside it.
     if cmdstan.parent.name == "bin" and (compilers := sorted(cmdstan.parent.glob("*-*-*g++"))):

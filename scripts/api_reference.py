@@ -38,12 +38,11 @@ def _commands() -> list[str]:
     (verbs,) = (action for action in parser()._actions if isinstance(action, argparse._SubParsersAction))
     parts = []
     for name, command in verbs.choices.items():
-        arguments = [
-            f"{each.metavar}{each.nargs or ''}" for each in command._actions if not each.option_strings
-        ]
+        shown = [each for each in command._actions if each.help != argparse.SUPPRESS]
+        arguments = [f"{each.metavar}{each.nargs or ''}" for each in shown if not each.option_strings]
         options = {
             f"{each.option_strings[-1]} {each.metavar or ''}".strip(): str(each.help).replace("%%", "%")
-            for each in command._actions
+            for each in shown
             if each.option_strings and each.dest != "help"
         }
         about = str(command.description)

@@ -88,6 +88,11 @@ def test_calibrate_fails_if_any_row_does(answer):
     assert main(["calibrate", "a.toml"]) == 1
 
 
+def test_summary_of_several_results_says_to_name_one(capsys):
+    assert main(["summary", "a.nc", "b.nc"]) == 2
+    assert "2 files were given.\nName one, such as a.nc" in capsys.readouterr().err
+
+
 def test_tables_notes_and_strict_json(answer, capsys):
     label = "µ\x1b[2J\nx"
     frame = pd.DataFrame(

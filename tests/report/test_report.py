@@ -14,6 +14,7 @@ import cellgrow
 from cellgrow.errors import InputError
 from cellgrow.figures.study import studies
 from cellgrow.models.growth.synthetic import synthetic_table
+from cellgrow.reporting.methods_computation import rate_computation
 from cellgrow.reporting.prose import interval
 
 LAWS = ("linear", "exponential", "flexible")
@@ -52,6 +53,19 @@ def test_the_page_opens_with_the_answer_and_ends_with_the_methods(whole):
     assert f"{len(growth_table()):,} size measurements in 60 growth events of 4 cells" in methods
     assert "Ornstein-Uhlenbeck" in methods and methods.count("against a bound of") >= 4
     assert "correlated in time" in methods and "mu ~ normal(4000, 1200)" in eggs.select("section")[-1].text
+
+
+@pytest.mark.parametrize("share", [0.003, 0.0, None])
+def test_the_methods_give_the_weight_that_the_rate_model_truncated(share):
+    tree = growth_fit().copy()
+    record = json.loads(tree.attrs["provenance"])
+    [runs] = record["rate_runs"].values()
+    assert 0 <= runs[-1]["truncated"] < 0.005
+    runs[-1]["truncated"] = share
+    tree.attrs = tree.attrs | {"provenance": json.dumps(record)}
+    [study] = studies([tree])
+    said = " ".join(rate_computation(study))
+    assert ("at most 0.3% of all the weight" in said) == ("truncated" in said) == bool(share)
 
 
 def test_every_public_figure_is_in_the_report_with_a_caption(whole):

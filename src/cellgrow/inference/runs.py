@@ -25,6 +25,7 @@ class Run(BaseModel):
     surrogate_error: float | None = None
     level_error: float | None = None
     unmoved: float | None = None
+    truncated: float | None = None  # the share of the rate model's proposals' weight: see docs/rates.md
 
 
 def in_words(failed: Iterable[str]) -> str:

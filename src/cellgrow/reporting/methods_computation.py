@@ -94,14 +94,20 @@ def rate_computation(study: Study) -> list[str]:
     filtered = "The rate model's likelihood was computed by a Kalman filter"
     if (error := _largest(runs, "surrogate_error")) is None:
         return [f"{filtered} in Stan, and sampled and checked as above, with no approximation."]
-    return [
+    sentences = [
         f"{filtered}, with everything but its sds and correlation times integrated out exactly. These were "
         f"sampled by independence Metropolis chains ({references.METROPOLIS}) on an emulator of that "
         "likelihood, and had to meet the same limits on R-hat and effective sample size.",
         f"Over the posterior, the sd of the emulator's error in the log likelihood was at most {error:.1g}, "
-        f"against a bound of {rate_checks.MAX_ERROR}. The other terms were then drawn from their Gaussian "
-        "conditionals, given a subset of those draws.",
+        f"against a bound of {rate_checks.MAX_ERROR}.",
     ]
+    if share := _largest(runs, "truncated"):
+        sentences.append(
+            f"The heaviest proposals' weights were truncated, which took at most {100 * share:.1g}% of all "
+            f"the weight, against a bound of {rate_checks.MAX_TRUNCATED:.1%}."
+        )
+    drawn = "The other terms were then drawn from their Gaussian conditionals, given a subset of those draws."
+    return [*sentences, drawn]
 
 
 def software(study: Study) -> list[str]:

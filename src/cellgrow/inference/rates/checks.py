@@ -8,6 +8,9 @@ import numpy as np
 from cellgrow.inference.convergence import Check, assess
 
 MAX_ERROR = 0.25  # for the sd, over the draws, of the emulator's error in the log likelihood
+# The posterior mass that truncating the weights may take away. At the gate's least effective sample size,
+# the mass of a 95% interval's tail has a Monte Carlo error of 0.008.
+MAX_TRUNCATED = 0.005
 _OF_NUTS_ALONE = ("divergences", "tree_depth", "bfmi")
 
 

@@ -9,7 +9,7 @@ from cellgrow.engine.progress import progress
 from cellgrow.inference.effort import ENOUGH_DRAWS, MOST_RUNS, Effort, is_curable
 from cellgrow.inference.rates.checks import MAX_ERROR, assess_rates
 from cellgrow.inference.rates.marginal import Marginal, UpperLevels, log_likelihoods
-from cellgrow.inference.rates.mixture import metropolis_chain
+from cellgrow.inference.rates.mixture import Proposals, metropolis_chain
 from cellgrow.inference.rates.search import Search
 from cellgrow.inference.rates.smoother import Smoother, draw_coefficients
 from cellgrow.inference.runs import Run
@@ -54,8 +54,8 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
     runs: list[Run] = []
     search.run()
     while True:
-        z, thin = _chains(search, effort, rng)
-        logs = model.priors.from_standard(z)
+        proposals, thin = search.proposals(effort.chains * (effort.warmup + effort.draws), effort.thin)
+        logs = model.priors.from_standard(_chains(proposals, replace(effort, thin=thin), rng))
         anchors = _anchors(marginal, logs, rng)
         exact = log_likelihoods(model, anchors.logs, anchors.upper)
         error = float(np.std(exact - search.emulator.log_likelihood(anchors.logs), ddof=1))
@@ -64,7 +64,8 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
         failed = {check.shortfall for check in checks if not check.passed}
         if not error <= MAX_ERROR:
             failed.add("surrogate")
-        runs.append(replace(effort, thin=thin).record(failed, events="integrated", surrogate_error=error))
+        errors = {"surrogate_error": error, "truncated": proposals.lost}
+        runs.append(replace(effort, thin=thin).record(failed, events="integrated", **errors))
         if not is_curable(failed) or len(runs) == MOST_RUNS:
             frames, cycles = anchors.smoother.rates()
             return RateFit(logs, coefficients, np.array(frames), np.array(cycles), {}, runs)
@@ -73,13 +74,12 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
         effort = effort.harder(failed)
 
 
-def _chains(search: Search, effort: Effort, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    """Draws as (chain, draw, hyperparameter), and their thinning."""
-    proposals, thin = search.proposals(effort.chains * (effort.warmup + effort.draws), effort.thin)
+def _chains(proposals: Proposals, effort: Effort, rng: np.random.Generator) -> np.ndarray:
+    """Draws as (chain, draw, hyperparameter)."""
     parts = (np.split(each, effort.chains) for each in (proposals.x, proposals.log_weights))
-    kept = slice(effort.warmup * thin, None, thin)
+    kept = slice(effort.warmup * effort.thin, None, effort.thin)
     chains = [x[metropolis_chain(weights, rng)[kept]] for x, weights in zip(*parts, strict=True)]
-    return np.array(chains), thin
+    return np.array(chains)
 
 
 def _by_stan(marginal: Marginal, effort: Effort, rng: np.random.Generator, label: str) -> RateFit:

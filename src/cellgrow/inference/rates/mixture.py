@@ -110,6 +110,7 @@ class Proposals:
 
     x: np.ndarray
     log_weights: np.ndarray
+    lost: float = 0.0  # the share of all the weight that truncating took away
 
     @classmethod
     def of(cls, mixture: Mixture, target: LogDensity, count: int, rng: np.random.Generator) -> "Proposals":
@@ -123,14 +124,11 @@ class Proposals:
         weights = np.exp(self.log_weights - self.log_weights.max())
         return weights / weights.mean()
 
-    def share_beyond(self, longest_stay: float) -> float:
-        """The share of all the weight that `truncated` takes away."""
-        return float(np.maximum(self.stay - longest_stay, 0).mean())
-
     def truncated(self, longest_stay: float) -> "Proposals":
         """With no weight above this multiple of the mean (Ionides 2008, J. Comput. Graph. Stat. 17:295)."""
         highest = self.log_weights.max() + np.log(longest_stay / self.stay.max())
-        return Proposals(self.x, np.minimum(self.log_weights, highest))
+        lost = float(np.maximum(self.stay - longest_stay, 0).mean())
+        return Proposals(self.x, np.minimum(self.log_weights, highest), lost)
 
     @cached_property
     def sticky(self) -> np.ndarray:

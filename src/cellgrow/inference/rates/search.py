@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cellgrow.inference.rates.checks import MAX_TRUNCATED
 from cellgrow.inference.rates.emulator import (
     Emulator,
     ExactValues,
@@ -36,9 +37,6 @@ _TRIAL_PROPOSALS = 6000
 _LENGTHENINGS = (1, 1, 2, 3, 4, 6)  # of the chains, while each new set of proposals has a sticky one
 _STEPS_PER_EFFECTIVE_DRAW = 2
 _MOST_REPEATS = 5  # of one kept draw
-# The posterior mass that truncating the weights may take away. At the gate's least effective sample size,
-# the mass of a 95% interval's tail has a Monte Carlo error of 0.008.
-_MOST_TRUNCATED = 0.005
 _FALSE_PEAK = 1.5  # the emulator's error at a point where a chain would stick
 
 
@@ -102,8 +100,8 @@ class Search:
                     self.mixture, _ = adapted(self.mixture, self.log_posterior, _TRIAL_PROPOSALS, self.rng, 2)
             thin = shortest * lengthening
             proposals = Proposals.of(self.mixture, self.log_posterior, count * thin, self.rng)
-            if proposals.share_beyond(_MOST_REPEATS * thin) < _MOST_TRUNCATED:
-                return proposals.truncated(_MOST_REPEATS * thin), thin
+            if (truncated := proposals.truncated(_MOST_REPEATS * thin)).lost < MAX_TRUNCATED:
+                return truncated, thin
         return proposals, thin
 
     def _mend_false_peak(self, z: np.ndarray) -> bool:

@@ -1,11 +1,15 @@
 """SIMULATED single cycles of three frames, where a lasting fluctuation can pass for a cycle's own effect."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from cellgrow.config import load_config
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.rates.fit import fit_rates
+from cellgrow.inference.rates.marginal import Marginal
+from cellgrow.inference.rates.search import Search
 from cellgrow.lineages import load_tracks
 from cellgrow.models.biology import Biology
 from cellgrow.models.film import Film, film_cells
@@ -31,3 +35,28 @@ def test_every_seed_finds_both_branches_of_the_posterior():
     assert (np.quantile(cycle_share, 0.05, axis=1) < 0.2).all()
     assert (np.quantile(cycle_share, 0.95, axis=1) > 0.5).all()
     assert (np.ptp(logs.mean(1), axis=0) < 0.25 * logs.std((0, 1))).all()
+
+
+def test_an_emulator_that_its_last_refit_spoiled_is_tested_again(monkeypatch):
+    biology = Biology()
+    filmed = film_cells(biology, Film("single", 60, interval=biology.cycle_time / 10))
+    [condition] = specify_rates(load_tracks(load_config(filmed.config()), filmed.table))
+
+    def searched():
+        search = Search(Marginal(condition.model), np.random.default_rng(0))
+        search.run()
+        return search
+
+    sound, add = searched(), Search.add
+
+    def add_and_spoil(search, logs, exact):
+        add(search, logs, exact)
+        if len(search.exact) == len(sound.exact):
+            own = search.emulator
+            search.emulator = replace(own, on_log=own.on_log / 2, on_inverse=own.on_inverse / 2)
+
+    monkeypatch.setattr(Search, "add", add_and_spoil)
+    mended = searched()
+    logs = condition.model.priors.from_standard(sound.mixture.draw(200, np.random.default_rng(1)))
+    difference = mended.emulator.log_likelihood(logs) - sound.emulator.log_likelihood(logs)
+    assert np.median(np.abs(difference - np.median(difference))) < 0.15

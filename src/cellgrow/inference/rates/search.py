@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellgrow.inference.rates.checks import MAX_TRUNCATED
+from cellgrow.inference.rates.checks import MAX_ERROR, MAX_TRUNCATED
 from cellgrow.inference.rates.emulator import (
     Emulator,
     ExactValues,
@@ -66,7 +66,7 @@ class Search:
 
     def run(self, error: float = np.inf) -> None:
         """Until the emulator has predicted new values well, and promises no peak that they did not show."""
-        settled = False
+        settled, tested = False, self.emulator
         for _ in range(_MOST_ROUNDS):
             if error > _ROUGHLY_RIGHT:
                 self._start_again()
@@ -77,13 +77,22 @@ class Search:
             z = resampled(
                 self.mixture.inflated(1.15).defensive(), self._wider, self.passes * _VARIANTS, self.rng
             )
-            seen = self.log_posterior(self._z[self._best()])
-            if settled and self.log_posterior(z).max() < seen.max() + _NEAR / 2:
+            if settled and self._holds_no_surprise(z, tested):
                 return
+            tested = self.emulator
             earlier, error = error, self._learn(z)
             # One round of values near the posterior can be predicted well and still say little of its tails.
             settled = error < _RIGHT and (earlier < _NEARLY_RIGHT or error < _RIGHT / 2)
         self._shape()
+
+    def _holds_no_surprise(self, z: np.ndarray, tested: Emulator) -> bool:
+        """Refitting can change the emulator where it has no exact values, after it was tested."""
+        logs, density = self.model.priors.from_standard(z), self.log_posterior(z)
+        peak = self.log_posterior(self._z[self._best()]).max()
+        change = _weighted_sd(
+            self.emulator.log_likelihood(logs) - tested.log_likelihood(logs), peak - density
+        )
+        return bool(density.max() < peak + _NEAR / 2 and change < MAX_ERROR)
 
     def proposals(self, count: int, least_thin: int) -> tuple[Proposals, int]:
         """Proposals for `count` draws, at none of which a chain would stick; and their thinning.
@@ -178,10 +187,7 @@ class Search:
         # An error matters where the posterior is high, or where the emulator said that it was.
         errors -= np.median(errors)
         density = self._density[-len(logs) :]
-        drop = np.maximum(self._density.max() - density - np.maximum(-errors, 0), 0)
-        weights = _trust(drop) ** 2 * np.exp((_WIDER - _JUDGED) * (drop - drop.min()))
-        weights = np.maximum(weights, 1e-6 * weights.max())
-        return float(np.sqrt(np.cov(errors, aweights=weights, ddof=1)))
+        return _weighted_sd(errors, self._density.max() - density - np.maximum(-errors, 0))
 
     def _start_again(self) -> None:
         """Move one component from the best exact values to the emulator's posterior, however far that is."""
@@ -217,6 +223,14 @@ class Search:
             self.mixture, reached = adapted(self.mixture, self.log_posterior, count, self.rng, refits=2)
             if reached > _GOOD_EFFICIENCY and step:
                 break
+
+
+def _weighted_sd(errors: np.ndarray, drop: np.ndarray) -> float:
+    """Over points from the wider posterior that lie this far below its peak."""
+    drop = np.maximum(drop, 0)
+    weights = _trust(drop) ** 2 * np.exp((_WIDER - _JUDGED) * (drop - drop.min()))
+    weights = np.maximum(weights, 1e-6 * weights.max())
+    return float(np.sqrt(np.cov(errors, aweights=weights, ddof=1)))
 
 
 def _trust(drop: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ _ROUTES = {"auto": ("integrated", "sampled", "exact"), "sampled": ("sampled", "e
 _MOST_MISSES = 3
 _LARGEST_KEPT_BLOCK = 32_000_000  # bytes
 _HOPELESS_WEIGHTS = 3.0  # their sd; such a miss counts twice
+_COLLAPSED_WEIGHTS = 7.0  # likewise; one draw in fifty is then effective
 _FEW_ROWS = 2000  # the plain program is then quick, and its adaptation copes with more than the accelerator's
 
 
@@ -122,12 +123,13 @@ class _Attempts:
                     self.condition, done.draws, done.log_likelihood, chains.stats, self.runs, done.extras
                 )
 
-            if (
-                not (inexact and "rhat" in failed) and not self.plain.edited
-            ):  # a trapped chain says less than the pilot
+            weights_sd = done.errors.get("surrogate_error", 0)
+            # A trapped chain says less than the pilot, and so do copies of a few draws.
+            is_poor = (inexact and "rhat" in failed) or weights_sd > _COLLAPSED_WEIGHTS
+            if not is_poor and not self.plain.edited:
                 self.pilot = done.draws.spaced(PILOT_DRAWS) if whole else done.draws
             if inexact:
-                misses += 2 if done.errors.get("surrogate_error", 0) > _HOPELESS_WEIGHTS else 1
+                misses += 2 if weights_sd > _HOPELESS_WEIGHTS else 1
             if misses >= _MOST_MISSES or attempt == MOST_RUNS:
                 break
             log.info("%s: %s; sampling again", self.label, in_words(failed | inexact))

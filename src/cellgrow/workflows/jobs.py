@@ -85,7 +85,7 @@ class Job:
         cells = (
             max(c.series.n_cells for c in self.model.conditions) if isinstance(self.model, GrowthSpec) else 0
         )
-        of_cells = 500 * cells * self.effort.chains * self.effort.draws
+        of_cells = 200 * cells * self.effort.chains * self.effort.draws
         return 300_000_000 + 3 * self.result_bytes + 400 * len(self.data.rows) + of_cells
 
     @property

@@ -4,7 +4,7 @@ One sweep of expectation propagation (Minka 2001): each event is integrated unde
 cell's means, and becomes the Gaussian message that has the same effect. Those messages then pass up exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,11 +41,16 @@ class UpperLevels:
     @cached_property
     def _highest(self) -> tuple[Message, Pair, Symmetric]:
         """The message to each highest mean, from its prior's centre; and that prior, taken as normal."""
-        message = self.upward
-        if self.model.cells_vary:
-            message = Message.of([part.sum(0, keepdims=True) for part in message.parts()])
+        message = self._summed_upward() if self.model.cells_vary else self.cells
         centre, spread = np.transpose([self.model.priors[name].normal_approximation for name in _MEANS])
         return message.shifted(Pair(*centre) - self.origin), Pair(*centre), Symmetric.of_sds(*spread)
+
+    def _summed_upward(self) -> Message:
+        """A block of cells at a time, as thousands of cells would take gigabytes at once."""
+        total, step = np.zeros((6, 1, self.draws.n_draws)), max(_CHUNK // self.draws.n_draws, 1)
+        for start in range(0, len(self.cells.level), step):
+            total[:, 0] += [part.sum(0) for part in self.of_cells(slice(start, start + step)).upward.parts()]
+        return Message.of(total)
 
     @cached_property
     def highest_posterior(self) -> tuple[Pair, Symmetric]:
@@ -108,6 +113,10 @@ class UpperLevels:
     def take(self, index: Any) -> "UpperLevels":
         cells = Message.of([part[:, index] for part in self.cells.parts()])
         return UpperLevels(self.model, self.draws.take(index), cells, self.origin)
+
+    def of_cells(self, which: np.ndarray | slice) -> "UpperLevels":
+        """As if there were no other cells."""
+        return replace(self, cells=Message.of([part[which] for part in self.cells.parts()]))
 
 
 def upper_levels(quadrature: Quadrature, draws: Draws, advance: Advance | None = None) -> UpperLevels:

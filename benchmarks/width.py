@@ -46,8 +46,8 @@ def timed(folder, verb, arguments, call):
 
 def verbs(sizes):
     executables([program("fast/integrated"), program("egg_area")])
-    rows = {verb: {"verb": verb} for verb in VERBS}
     for events in sizes:
+        rows = {verb: {"verb": verb} for verb in VERBS}
         for shape, values in SHAPES.items():
             with tempfile.TemporaryDirectory() as folder:
                 table = synthetic_table(
@@ -60,7 +60,7 @@ def verbs(sizes):
                 )
                 for verb, (arguments, call) in VERBS.items():
                     rows[verb][f"{events:,} {shape}"] = timed(folder, verb, arguments, call)
-    show("SIMULATED events, two laws: command line s (Python s) peak MB", rows.values())
+        show("SIMULATED events, two laws: command line s (Python s) peak MB", rows.values())
 
     eggs = str(ROOT / "configs" / "simulated_eggs.toml")
     with tempfile.TemporaryDirectory() as folder:

@@ -85,21 +85,27 @@ def experiment():
         print("\nThe whole experiment is not timed: CELLGROW_REAL_DATA has no ecoli_tanouchi folder.")
         return
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "c.toml").write_text(
-            f'model = "growth"\n[data]\npath = {json.dumps(str(data / "37C" / "*.txt"))}\n'
-            'time = 1\ndivision = 2\nsize = 3\ncell = "{file}"\n[growth]\nlaws = ["exponential"]\n'
-        )
+        for name, files in (("c", data / "37C" / "*.txt"), ("one", min((data / "37C").glob("*.txt")))):
+            Path(folder, f"{name}.toml").write_text(
+                f'model = "growth"\n[data]\npath = {json.dumps(str(files))}\n'
+                'time = 1\ndivision = 2\nsize = 3\ncell = "{file}"\n[growth]\nlaws = ["exponential"]\n'
+            )
+
+        def compile_programs(**options):
+            command([*CELLGROW, "sample", "one.toml"], cwd=folder, **options)
+            shutil.rmtree(Path(folder, "results"))
 
         def row(label, arguments, **options):
             seconds, memory = command([*CELLGROW, *arguments], cwd=folder, **options)
             size = Path(folder, RESULTS[1]).stat().st_size / 1e6
             return {"command": label, "seconds": seconds, "peak MB": memory, "file MB": size}
 
+        compile_programs()
         rows = [row("sample", ["sample", "c.toml"])]
         rows += [row(verb, [verb, RESULTS[1]]) for verb in ("diagnose", "summary", "rates", "report")]
         if baseline := os.environ.get("CELLGROW_BASELINE"):
-            Path(folder, RESULTS[1]).unlink()
             earlier = os.environ | {"PYTHONPATH": f"{baseline}/src"}
+            compile_programs(env=earlier)
             rows.append(row("the baseline's sample", ["sample", "c.toml"], env=earlier))
     show("Real E. coli at 37 °C, default model, exponential law and the rate model", rows)
 

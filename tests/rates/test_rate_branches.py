@@ -1,4 +1,4 @@
-"""SIMULATED single cycles of three frames, where a lasting fluctuation can pass for a cycle's own effect."""
+"""The search for the rate model's posterior, on SIMULATED single cycles."""
 
 from dataclasses import replace
 
@@ -18,7 +18,10 @@ from cellgrow.models.rates.specify import specify_rates
 
 
 def test_every_seed_finds_both_branches_of_the_posterior():
-    """All chains share their proposals, so R-hat cannot see a branch that those miss."""
+    """With three frames, a lasting fluctuation can pass for a cycle's own effect.
+
+    All chains share their proposals, so R-hat cannot see a branch that those miss.
+    """
     biology = Biology(rate_cv=0.23, memory=65, cycle_cv=0.14)
     filmed = film_cells(
         biology,

@@ -35,8 +35,8 @@ class UpperLevels:
 
     @cached_property
     def upward(self) -> Message:
-        """What each cell says of the highest mean."""
-        return self.cells.convolved(self._between_cells) if self.model.cells_vary else self.cells
+        """What each cell says of the population's means, where the cells vary about them."""
+        return self.cells.convolved(self._between_cells)
 
     @cached_property
     def _highest(self) -> tuple[Message, Pair, Symmetric]:

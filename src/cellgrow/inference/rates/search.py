@@ -65,7 +65,7 @@ class Search:
         return log_likelihood - (0.5 * z**2 + _WALL * beyond**2).sum(axis=1)
 
     def run(self, error: float = np.inf) -> None:
-        """Until the emulator has predicted new values well, and promises no peak that they did not show."""
+        """Until the emulator has predicted new values well, and its refit to them holds no surprise."""
         settled, tested = False, self.emulator
         for _ in range(_MOST_ROUNDS):
             if error > _ROUGHLY_RIGHT:
@@ -86,7 +86,7 @@ class Search:
         self._shape()
 
     def _holds_no_surprise(self, z: np.ndarray, tested: Emulator) -> bool:
-        """Refitting can change the emulator where it has no exact values, after it was tested."""
+        """Refitting can raise a peak that no exact value showed, or change the emulator that was tested."""
         logs, density = self.model.priors.from_standard(z), self.log_posterior(z)
         peak = self.log_posterior(self._z[self._best()]).max()
         change = _weighted_sd(

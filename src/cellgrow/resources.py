@@ -9,10 +9,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from cellgrow.errors import SetupError
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
+_LARGEST_KEPT_BLOCK = 32_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -98,3 +101,8 @@ def _control_groups(controller: str) -> list[Path]:
                 own = Path(path.lstrip("/"))
                 groups += [_CONTROL_GROUPS / controllers / group for group in (own, *own.parents)]
     return groups
+
+
+def reuse_freed_memory() -> None:
+    """Once so large a block is freed, glibc keeps smaller blocks' pages instead of asking for new ones."""
+    np.empty(_LARGEST_KEPT_BLOCK, np.uint8)

@@ -7,6 +7,7 @@ from scipy import special
 
 from cellgrow.config import load_config
 from cellgrow.inference.effort import Effort
+from cellgrow.inference.rates.emulator import Emulator
 from cellgrow.inference.rates.fit import fit_rates
 from cellgrow.inference.rates.marginal import Marginal
 from cellgrow.inference.rates.search import Search
@@ -63,3 +64,29 @@ def test_an_emulator_that_its_last_refit_spoiled_is_tested_again(monkeypatch):
     logs = condition.model.priors.from_standard(sound.mixture.draw(200, np.random.default_rng(1)))
     difference = mended.emulator.log_likelihood(logs) - sound.emulator.log_likelihood(logs)
     assert np.median(np.abs(difference - np.median(difference))) < 0.15
+
+
+def test_on_few_frames_the_exact_likelihood_corrects_a_poor_emulator(monkeypatch):
+    biology = Biology()
+    filmed = film_cells(biology, Film("single", 12, interval=biology.cycle_time / 8))
+    [condition] = specify_rates(load_tracks(load_config(filmed.config()), filmed.table))
+    sound = fit_rates(condition.model, Effort(4, 1000), np.random.default_rng(0))
+    tilted = NAMES.index("lineage_sd")  # which single cycles do not inform, so the tilt moves it by 0.4 sds
+    prior, run, emulated = condition.model.priors, Search.run, Emulator.log_likelihood
+
+    def run_and_spoil(search, *error):
+        run(search, *error)
+        monkeypatch.setattr(
+            Emulator,
+            "log_likelihood",
+            lambda own, logs: emulated(own, logs) + 0.4 * prior.to_standard(logs)[:, tilted],
+        )
+
+    monkeypatch.setattr(Search, "run", run_and_spoil)
+    corrected = fit_rates(condition.model, Effort(4, 1000), np.random.default_rng(1))
+    [record] = corrected.runs
+    assert sound.runs[-1].weights_sd is None
+    assert not record.failed and 0.3 < record.weights_sd < 0.6
+    assert abs(prior.to_standard(corrected.logs)[..., tilted].mean()) < 0.1
+    difference = corrected.logs.mean((0, 1)) - sound.logs.mean((0, 1))
+    assert (np.abs(difference) < 0.15 * sound.logs.std((0, 1))).all()

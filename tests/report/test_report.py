@@ -68,6 +68,17 @@ def test_the_methods_give_the_weight_that_the_rate_model_truncated(share):
     assert ("at most 0.3% of all the weight" in said) == ("truncated" in said) == bool(share)
 
 
+def test_the_methods_say_when_the_rate_model_was_weighed_by_its_exact_likelihood():
+    tree = growth_fit().copy()
+    assert "resampled" not in " ".join(rate_computation(*studies([tree])))
+    record = json.loads(tree.attrs["provenance"])
+    [runs] = record["rate_runs"].values()
+    runs[-1] |= {"surrogate_error": 0.0, "weights_sd": 0.4}
+    tree.attrs = tree.attrs | {"provenance": json.dumps(record)}
+    said = " ".join(rate_computation(*studies([tree])))
+    assert "weights' sd was at most 0.4" in said and "emulator's error" not in said
+
+
 def test_every_public_figure_is_in_the_report_with_a_caption(whole):
     figures = soup(whole).select("figure")
     assert {figure["data-name"] for figure in figures} == set(cellgrow.figures.__all__) - {

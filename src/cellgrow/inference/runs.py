@@ -26,6 +26,7 @@ class Run(BaseModel):
     level_error: float | None = None
     unmoved: float | None = None
     truncated: float | None = None  # the share of the rate model's proposals' weight: see docs/rates.md
+    weights_sd: float | None = None  # if the rate model's draws were weighed by its exact likelihood
 
 
 def in_words(failed: Iterable[str]) -> str:

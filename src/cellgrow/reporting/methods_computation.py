@@ -2,8 +2,9 @@
 
 from cellgrow.figures.study import Study
 from cellgrow.inference.convergence import MAX_RHAT, MIN_BFMI, MIN_ESS
-from cellgrow.inference.growth import compress, metropolis, quadrature, route
+from cellgrow.inference.growth import compress, metropolis, quadrature
 from cellgrow.inference.rates import checks as rate_checks
+from cellgrow.inference.resampling import MAX_WEIGHTS_SD
 from cellgrow.inference.runs import Run
 from cellgrow.reporting import references
 from cellgrow.reporting.prose import in_prose
@@ -69,7 +70,7 @@ def approximations(study: Study) -> list[str]:
             f"({references.EXPECTATION_PROPAGATION}). The sampler followed a polynomial surrogate of the "
             "resulting likelihood, and its draws were weighted by that likelihood itself and resampled "
             f"({references.IMPORTANCE_CORRECTION}); the weights' sd was at most {error:.1g}, against a "
-            f"bound of {route.MAX_SURROGATE_ERROR}."
+            f"bound of {MAX_WEIGHTS_SD}."
         )
     if any(run.events == "integrated" for run in runs):
         sentences.append("What had been integrated out was then drawn from its conditional distribution.")
@@ -98,9 +99,18 @@ def rate_computation(study: Study) -> list[str]:
         f"{filtered}, with everything but its sds and correlation times integrated out exactly. These were "
         f"sampled by independence Metropolis chains ({references.METROPOLIS}) on an emulator of that "
         "likelihood, and had to meet the same limits on R-hat and effective sample size.",
-        f"Over the posterior, the sd of the emulator's error in the log likelihood was at most {error:.1g}, "
-        f"against a bound of {rate_checks.MAX_ERROR}.",
     ]
+    if spread := _largest(runs, "weights_sd"):
+        sentences.append(
+            "Where the emulator was not accurate enough, the draws were weighted by the likelihood itself "
+            f"and resampled ({references.IMPORTANCE_CORRECTION}); the weights' sd was at most {spread:.1g}, "
+            f"against a bound of {MAX_WEIGHTS_SD}."
+        )
+    if error:
+        sentences.append(
+            f"{'Elsewhere' if spread else 'Over the posterior'}, the sd of the emulator's error in the log "
+            f"likelihood was at most {error:.1g}, against a bound of {rate_checks.MAX_ERROR}."
+        )
     if share := _largest(runs, "truncated"):
         sentences.append(
             f"The heaviest proposals' weights were truncated, which took at most {100 * share:.1g}% of all "

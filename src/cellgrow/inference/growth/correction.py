@@ -8,16 +8,23 @@ from cellgrow.inference.growth.cells import CellDraws
 from cellgrow.inference.growth.coordinates import regress
 from cellgrow.inference.growth.quadrature import CHECKED_DRAWS, MAX_ERROR
 from cellgrow.inference.growth.working import to_working
+from cellgrow.inference.resampling import importance_weights
 from cellgrow.models.growth.model import Model
 
 _TOLERANCE = 0.8 * MAX_ERROR
 _FEW_CELLS = 30  # whose means can each be a predictor
 _ROUGH_SHARES = (0.15, 0.4)
 _DRAWS_AT_ONCE = 250
+_HEAVY = 5  # times the mean weight
 
 
-def finer_correction(model: Model, cells: CellDraws, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Nothing, a regression on its value at some draws, or its value at all; and the sd of what is left."""
+def finer_correction(
+    model: Model, cells: CellDraws, log_weight: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Nothing, a regression on its value at some draws, or its value at all; and the sd of what is left.
+
+    `log_weight` is each draw's without it.
+    """
     n_draws = cells.draws.n_draws
     checked = np.linspace(0, n_draws - 1, CHECKED_DRAWS).astype(int)
     known = np.full(n_draws, np.nan)
@@ -45,7 +52,14 @@ def finer_correction(model: Model, cells: CellDraws, rng: np.random.Generator) -
             correction[roughest] = exact(roughest)
     if not neglected() < _TOLERANCE:
         correction = exact(np.arange(n_draws))
-    return correction, neglected()
+    left, level = neglected(), np.median(exact(checked) - correction[checked])
+
+    # A rare draw at which expectation propagation is far too high escapes that check, but has a heavy weight.
+    weight = importance_weights(log_weight + correction)
+    heaviest = np.argsort(-weight)[:CHECKED_DRAWS]
+    heavy = heaviest[weight[heaviest] > _HEAVY]
+    correction[heavy] = exact(heavy) - level
+    return correction, left
 
 
 def _attempts(model: Model, cells: CellDraws) -> Iterator[tuple[np.ndarray, float]]:

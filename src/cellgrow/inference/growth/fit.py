@@ -21,17 +21,17 @@ from cellgrow.inference.programs import PlainProgram, parameters_among, plain_pr
 from cellgrow.inference.runs import Run, in_words
 from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.specify import Condition
-from cellgrow.resources import require
+from cellgrow.resources import require, reuse_freed_memory
 
 log = logging.getLogger("cellgrow")
 
 # By [sampler] events. A route gives way to the next when its approximations keep missing their bounds.
 _ROUTES = {"auto": ("integrated", "sampled", "exact"), "sampled": ("sampled", "exact"), "exact": ("exact",)}
 _MOST_MISSES = 3
-_LARGEST_KEPT_BLOCK = 32_000_000  # bytes
 _HOPELESS_WEIGHTS = 3.0  # their sd; such a miss counts twice
 _COLLAPSED_WEIGHTS = 7.0  # likewise; one draw in fifty is then effective
 _FEW_ROWS = 2000  # the plain program is then quick, and its adaptation copes with more than the accelerator's
+_SHORT_STEPS = 0.95  # as adapt_delta: what defeats the approximations on few rows also makes NUTS diverge
 
 
 def routes(events: str, plain: PlainProgram) -> tuple[str, ...]:
@@ -57,19 +57,21 @@ def fit_condition(
 ) -> ConditionFit:
     """`events` is as under [sampler]. Every run is recorded, with the checks that it failed."""
     plain = plain or plain_program(condition.model.law.name)
-    np.empty(_LARGEST_KEPT_BLOCK, np.uint8)  # once this is freed, glibc keeps smaller blocks' pages for reuse
+    reuse_freed_memory()
     with threadpool_limits(1, "blas"):  # the work is split by blocks, and must not depend on the core count
         with progress(f"{label}: finding a first estimate"):
             attempts = _Attempts(
                 condition, plain, pilot_draws(condition.series, condition.model, rng), rng, label, dtype
             )
         *accelerated, last = routes(events, plain)
-        if events == "auto" and len(condition.series.size) <= _FEW_ROWS:
+        if is_small := events == "auto" and len(condition.series.size) <= _FEW_ROWS:
             accelerated = accelerated[:1]
         for route in accelerated:
             if fit := attempts.by(route, effort):
                 return fit
             log.info("%s: an approximation was not accurate enough; using a slower method", label)
+            if is_small:
+                effort = replace(effort, adapt_delta=_SHORT_STEPS)
             if not effort.for_ranks:  # NUTS needs this many draws to pass the gate for every event
                 effort = replace(effort, draws=max(effort.draws, -(-ENOUGH_DRAWS // effort.chains)))
         fit = attempts.by(last, effort)

@@ -16,20 +16,21 @@ from cellgrow.inference.growth.cells import draw_cells
 from cellgrow.inference.growth.compress import Compressed, compress, widened
 from cellgrow.inference.growth.coordinates import hyper_data
 from cellgrow.inference.growth.correction import finer_correction
-from cellgrow.inference.growth.marginal import upper_levels
+from cellgrow.inference.growth.marginal import upper_levels, with_enough_sweeps
 from cellgrow.inference.growth.precision import in_single_precision_if_safe
 from cellgrow.inference.growth.quadrature import Quadrature
 from cellgrow.inference.growth.route import Completed, Variables, compression_errors, upper_draws
 from cellgrow.inference.growth.surrogate import fit_surrogate
 from cellgrow.inference.growth.working import to_working
+from cellgrow.inference.resampling import importance_weights, systematic_resample
 from cellgrow.models.growth.model import Draws
 from cellgrow.models.growth.specify import Condition
 from cellgrow.models.parameters import HYPERPARAMETERS
 
 _EVENTS_PER_THINNING = 300  # drawing so many events costs about ten times what NUTS does
-_FEWEST_IN_SINGLE_PRECISION = 40  # events; fewer gain little, and their draws range widely
+_FEW_EVENTS = 40  # one of them can sway its cell; their draws range too widely for single precision
 _MOST_LENGTHENING = 4
-_FEW_STORED = 1500  # draws, which must then be near independent to pass the gate
+_FEW_STORED = 2000  # draws, which must then be near independent to pass the gate
 _FEW_PARAMETERS = 4  # NUTS is then so cheap that it runs longer for far fewer events
 
 
@@ -43,7 +44,9 @@ class Integrated:
         self.program = Program.of(program("fast/integrated"))
         compressed = compress(self.series, self.model, pilot, strictness)
         self.quadrature = Quadrature.accurate_for(compressed, pilot, strictness)
-        if self.series.n_events >= _FEWEST_IN_SINGLE_PRECISION and not strictness:
+        if self.series.n_events < _FEW_EVENTS:
+            self.quadrature = with_enough_sweeps(self.quadrature, pilot)
+        elif not strictness:
             self.quadrature = in_single_precision_if_safe(self.quadrature, pilot)
         self.surrogate, explored = fit_surrogate(self.quadrature, pilot, rng, strictness)
         self.centre_on(explored)
@@ -85,12 +88,12 @@ class Integrated:
         with progress(f"{label}: estimating each cycle", total=passes) as advance, np.errstate(all="ignore"):
             levels = upper_levels(self.quadrature, hyper, advance)
             cells = draw_cells(self.quadrature, levels, rng, dtype, advance)
-            correction, integration = finer_correction(self.model, cells, rng)
-            log_weight = levels.log_likelihood + cells.log_weight + correction
+            log_weight = levels.log_likelihood + cells.log_weight
             log_weight -= self.surrogate(to_working(self.model, hyper))
-            weight = np.nan_to_num(np.exp(log_weight - np.nanmax(log_weight))) + 1e-300
+            correction, integration = finer_correction(self.model, cells, log_weight, rng)
+            weight = importance_weights(log_weight + correction)
 
-            kept = _systematic_resample(weight.reshape(n_chains, -1), rng)
+            kept = systematic_resample(weight.reshape(n_chains, -1), rng)
             for rows in np.array_split(cells.log_likelihood, 64):  # in place, as it is large
                 rows[:] = rows[:, kept]
             # Events that are stored in double precision are drawn in it.
@@ -100,19 +103,8 @@ class Integrated:
         errors = {
             "compression_error": compression,
             "integration_error": integration,
-            "surrogate_error": float(weight.std() / weight.mean()),
+            "surrogate_error": float(weight.std()),
             "level_error": abs(self.quadrature.level_error(draws) + compression_level),
             "unmoved": max(unmoved, cells.unmoved),
         }
         return Completed(draws, cells.log_likelihood, errors, len(self.compressed.node_age))
-
-
-def _systematic_resample(weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Positions, by weights (chain, draw), within each chain and in its order (Kitagawa 1996).
-
-    The few draws that are repeated lie side by side, so the effective sample size shows what they cost.
-    """
-    n_chains, length = weight.shape
-    cumulative = np.cumsum(weight / weight.sum(1, keepdims=True)) * length
-    marks = np.arange(weight.size) + np.repeat(rng.uniform(1e-6, 1 - 1e-6, n_chains), length)
-    return np.searchsorted(cumulative, marks)

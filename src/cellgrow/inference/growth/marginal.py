@@ -1,6 +1,6 @@
 """The likelihood of the hyperparameters, with events, cells and the population's means integrated out.
 
-One sweep of expectation propagation (Minka 2001): each event is integrated under what the others say of its
+In a sweep of expectation propagation (Minka 2001), each event is integrated under what the others say of its
 cell's means, and becomes the Gaussian message that has the same effect. Those messages then pass up exactly.
 """
 
@@ -18,6 +18,8 @@ from cellgrow.models.growth.model import Draws, Model
 
 _CHUNK = 400_000  # events × draws whose messages are held at once
 _MEANS = ("pop_a0", "pop_k")
+_MORE_SWEEPS, _DAMPING = 4, 0.6  # undamped, two events that disagree can trade places at every sweep
+_UNSETTLED = 0.2  # the change that they make to the log likelihood, at any one draw
 
 
 @dataclass
@@ -135,24 +137,42 @@ def marginal_log_likelihood(quadrature: Quadrature, working: np.ndarray) -> np.n
         return upper_levels(quadrature, from_working(quadrature.compressed.model, working)).log_likelihood
 
 
+def with_enough_sweeps(quadrature: Quadrature, pilot: Draws) -> Quadrature:
+    """One sweep is nearly always enough. It is not where an outlier may be real or may be a large error."""
+    more = replace(quadrature, sweeps=_MORE_SWEEPS)
+    with np.errstate(all="ignore"):
+        change = upper_levels(more, pilot).log_likelihood - upper_levels(quadrature, pilot).log_likelihood
+    return more if np.abs(change - np.median(change)).max() > _UNSETTLED else quadrature
+
+
 def _cell_messages(
     quadrature: Quadrature, draws: Draws, origin: Pair, advance: Advance | None
 ) -> list[np.ndarray]:
+    series = quadrature.compressed.series
+    messages = quadrature.gather(draws, lambda block: block.rough_message(origin).parts(), 6)
+    for _ in range(quadrature.sweeps - 1):
+        messages += _DAMPING * (_swept(quadrature, draws, origin, messages) - messages)
+    return [series.by_cell(part) for part in _swept(quadrature, draws, origin, messages, advance)]
+
+
+def _swept(
+    quadrature: Quadrature, draws: Draws, origin: Pair, messages: np.ndarray, advance: Advance | None = None
+) -> np.ndarray:
+    """The events' messages as (part, event, draw), each refined in the light of the others."""
     series, model = quadrature.compressed.series, quadrature.compressed.model
     offset = np.broadcast_to(quadrature.offset, (series.n_events, 1))
-    rough = quadrature.gather(draws, lambda block: block.rough_message(origin).parts(), 6)
     with np.errstate(all="ignore"):
-        levels = UpperLevels(model, draws, Message.of([series.by_cell(part) for part in rough]), origin)
+        levels = UpperLevels(model, draws, Message.of([series.by_cell(part) for part in messages]), origin)
         mean, covariance = levels.cell_marginal()
         precision = covariance.inverse()
         slope = precision @ (mean - origin)
 
     def refine(block: EventBlock) -> tuple[np.ndarray, ...]:
-        own = Message.of(rough[:, block.events])
+        own = Message.of(messages[:, block.events])
         cavity = (precision[block.cell] - own.precision).inverse()
         step = cavity @ (slope[block.cell] - own.slope)
         message = EventPosterior(block, *block.prior(origin + step, cavity)).message().blind_to_a0(block.born)
         message.level += offset[block.events]
         return message.convolved(cavity * -1).shifted(step * -1).parts()
 
-    return [series.by_cell(part) for part in quadrature.gather(draws, refine, 6, advance=advance)]
+    return quadrature.gather(draws, refine, 6, advance=advance)

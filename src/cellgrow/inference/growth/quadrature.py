@@ -35,6 +35,7 @@ class Quadrature:
     rules: tuple[Rule, ...] = LADDER
     offset: np.ndarray | float = 0.0  # per event, what its rule misses on average
     dtype: type = float  # of the arithmetic, under the rules that allow it
+    sweeps: int = 1  # of expectation propagation, where the cells' means are integrated out too
 
     @classmethod
     def by_one_rule(cls, compressed: Compressed, rule: Rule) -> "Quadrature":

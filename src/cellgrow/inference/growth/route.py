@@ -11,10 +11,9 @@ from cellgrow.inference.effort import Effort
 from cellgrow.inference.growth import compress
 from cellgrow.inference.growth.metropolis import MAX_UNMOVED
 from cellgrow.inference.growth.quadrature import CHECKED_DRAWS, MAX_ERROR, MAX_LEVEL_ERROR
+from cellgrow.inference.resampling import MAX_WEIGHTS_SD
 from cellgrow.models.growth.model import Draws, Model
 from cellgrow.models.parameters import HYPERPARAMETERS
-
-MAX_SURROGATE_ERROR = 0.6  # the sd of the importance weights; they then keep 74% of the effective draws
 
 type Variables = dict[str, np.ndarray]  # Stan's output, as (chain, draw, ...)
 
@@ -22,7 +21,7 @@ type Variables = dict[str, np.ndarray]  # Stan's output, as (chain, draw, ...)
 _BOUNDS = {
     "compression_error": (compress.MAX_ERROR, "compression"),
     "integration_error": (MAX_ERROR, "integration"),
-    "surrogate_error": (MAX_SURROGATE_ERROR, "surrogate"),
+    "surrogate_error": (MAX_WEIGHTS_SD, "surrogate"),
     "level_error": (MAX_LEVEL_ERROR, "level"),
     "unmoved": (MAX_UNMOVED, "unmoved"),
 }

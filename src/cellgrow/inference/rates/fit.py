@@ -12,9 +12,11 @@ from cellgrow.inference.rates.marginal import Marginal, UpperLevels, log_likelih
 from cellgrow.inference.rates.mixture import Proposals, metropolis_chain
 from cellgrow.inference.rates.search import Search
 from cellgrow.inference.rates.smoother import Smoother, draw_coefficients
+from cellgrow.inference.resampling import MAX_WEIGHTS_SD, importance_weights, systematic_resample
 from cellgrow.inference.runs import Run
 from cellgrow.models.rates.model import RateModel
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
+from cellgrow.resources import reuse_freed_memory
 
 PROGRAM = "rates"
 _GROUPS = 250  # of draws that share the hyperparameters on which their coefficients are conditioned
@@ -45,6 +47,7 @@ def fit_rates(
     """`exact` samples stan/rates.stan itself."""
     # No retry then changes the number of draws, which all conditions must share.
     effort = replace(effort, draws=max(effort.draws, -(-ENOUGH_DRAWS // max(effort.chains, 2))))
+    reuse_freed_memory()
     with threadpool_limits(1, "blas"), progress(f"{label}: growth rates"):
         return (_by_stan if exact else _by_emulator)(Marginal(model), effort, rng, label)
 
@@ -59,17 +62,22 @@ def _by_emulator(marginal: Marginal, effort: Effort, rng: np.random.Generator, l
         anchors = _anchors(marginal, logs, rng)
         exact = log_likelihoods(model, anchors.logs, anchors.upper)
         error = float(np.std(exact - search.emulator.log_likelihood(anchors.logs), ddof=1))
+        errors, tried = {"surrogate_error": error, "truncated": proposals.lost}, anchors.logs
+        if search.is_cheap and error > MAX_ERROR:
+            resampled, weights_sd = _resampled(logs, search, rng)
+            if weights_sd <= MAX_WEIGHTS_SD:
+                logs, anchors = resampled, _anchors(marginal, resampled, rng)
+                errors |= {"surrogate_error": 0.0, "weights_sd": weights_sd}
         coefficients = _coefficients(model, logs, anchors, rng)
         checks = assess_rates(_judged(model, logs, coefficients), {})
         failed = {check.shortfall for check in checks if not check.passed}
-        if not error <= MAX_ERROR:
+        if not errors["surrogate_error"] <= MAX_ERROR:
             failed.add("surrogate")
-        errors = {"surrogate_error": error, "truncated": proposals.lost}
         runs.append(replace(effort, thin=thin).record(failed, events="integrated", **errors))
         if not is_curable(failed) or len(runs) == MOST_RUNS:
             frames, cycles = anchors.smoother.rates()
             return RateFit(logs, coefficients, np.array(frames), np.array(cycles), {}, runs)
-        search.add(anchors.logs, exact)
+        search.add(tried, exact)
         search.run(max(error, MAX_ERROR))
         effort = effort.harder(failed)
 
@@ -80,6 +88,15 @@ def _chains(proposals: Proposals, effort: Effort, rng: np.random.Generator) -> n
     kept = slice(effort.warmup * effort.thin, None, effort.thin)
     chains = [x[metropolis_chain(weights, rng)[kept]] for x, weights in zip(*parts, strict=True)]
     return np.array(chains)
+
+
+def _resampled(logs: np.ndarray, search: Search, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """The draws, corrected to the exact likelihood; and the sd of the weights that did so."""
+    points = logs.reshape(-1, len(NAMES))
+    distinct, place = np.unique(points, axis=0, return_inverse=True)
+    missed = search.marginal.log_likelihoods(distinct) - search.emulator.log_likelihood(distinct)
+    weight = importance_weights(missed[place]).reshape(logs.shape[:2])
+    return points[systematic_resample(weight, rng)].reshape(logs.shape), float(weight.std())
 
 
 def _by_stan(marginal: Marginal, effort: Effort, rng: np.random.Generator, label: str) -> RateFit:

@@ -4,7 +4,7 @@ Everything else is Gaussian, and is eliminated in four stages: the frames by the
 effect and last fluctuation from the leaves of the trees to their roots; the lineages; the coefficients.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ _LAST_U, _MOTHERS_U, _EFFECT = range(3)
 _CYCLES_AT_ONCE = 800  # times points; with fewer, a step of the filter is mostly NumPy's overhead
 _FRAMES_AT_ONCE = (60_000, 300_000)  # likewise, at least and at most
 _VALUES_AT_ONCE = 6_000_000
+_VALUES_IN_CACHE = 40_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class UpperLevels:
         return -0.5 * (log_determinant + pivots[:, -1] ** 2 - 1)
 
 
-def log_likelihoods(model: RateModel, logs: np.ndarray, upper: list[UpperLevels]) -> np.ndarray:
+def log_likelihoods(model: RateModel, logs: np.ndarray, upper: Iterable[UpperLevels]) -> np.ndarray:
     """At each row of logarithms, from the upper levels that were left there."""
     pairs = zip(upper, map(Hyperparameters.from_logs, logs[:, None]), strict=True)
     return np.concatenate([levels.log_likelihood(model, hyper, np.ones(1)) for levels, hyper in pairs])
@@ -118,6 +119,9 @@ class Marginal:
                     _add_block(block, targets, points[some], sums.of(some))
             for i, point in enumerate(points):
                 yield self._eliminate_cycles(sums.of(i), Hyperparameters.from_logs(point))
+
+    def log_likelihoods(self, logs: np.ndarray) -> np.ndarray:
+        return log_likelihoods(self.model, logs, (each.upper for each in self.eliminate(logs)))
 
     def _scatter_targets(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """Where a block's products go: those of its unknowns in the border, and of its own columns."""
@@ -189,8 +193,7 @@ def _add_block(block: Block, targets: tuple[np.ndarray, ...], logs: np.ndarray, 
     shared[-1, :, _LAST_U] = -1 / gains.last_sd[:, 0]
     own = whiten(block.own, gains.of_cycles(block.pattern))
 
-    # As (point, pattern or cycle, step, column), for batched products.
-    shared, own = (np.ascontiguousarray(each.transpose(1, 3, 0, 2)) for each in (shared, own))
+    shared, own = _as_matrices(shared), _as_matrices(own)
     by_pattern = shared.mT @ shared
     n_terms = n_shared - _EFFECT
     sums.gram[:, :n_terms, :n_terms] += np.einsum("pcij,c->pij", by_pattern, count)[:, _EFFECT:, _EFFECT:]
@@ -205,3 +208,12 @@ def _add_block(block: Block, targets: tuple[np.ndarray, ...], logs: np.ndarray, 
 
     weights = np.where(gains.weight > 0, gains.weight, 1)
     sums.log_determinant[:] += 2 * (np.log(gains.last_sd) - np.log(weights).sum(axis=0))[:, 0] @ count
+
+
+def _as_matrices(whitened: np.ndarray) -> np.ndarray:
+    """As (point, pattern or cycle, step, column), for batched products."""
+    turned = whitened.transpose(1, 3, 0, 2)
+    matrices, steps = np.empty(turned.shape), max(_VALUES_IN_CACHE // whitened[0].size, 4)
+    for start in range(0, len(whitened), steps):  # on long cycles, half as fast again as at once
+        matrices[:, :, start : start + steps] = turned[:, :, start : start + steps]
+    return matrices

@@ -11,7 +11,7 @@ from cellgrow.inference.rates.emulator import (
     promising,
     random_probes,
 )
-from cellgrow.inference.rates.marginal import Marginal, log_likelihoods
+from cellgrow.inference.rates.marginal import Marginal
 from cellgrow.inference.rates.mixture import Mixture, Proposals, adapted, efficiency, patched, resampled
 from cellgrow.models.rates.parameters import IS_SD, IS_UPPER, NAMES, Hyperparameters
 
@@ -22,6 +22,8 @@ _ROUGHLY_RIGHT, _NEARLY_RIGHT, _RIGHT = 3.0, 0.7, 0.17
 _WIDER, _JUDGED = 0.45, 0.65
 _PILOT_FRAMES = 20_000
 _MOST_ROUNDS = 25
+# On so few frames, weighing every draw by its exact likelihood costs less than further rounds do.
+_FEW_FRAMES, _ROUNDS_BEFORE_WEIGHING = 1000, 8
 _MARGIN, _WALL = 1.0, 100
 _GENERATIONS = 3
 _KEPT_PROBES, _CANDIDATES, _NEW_PROBES = 60, 250, 40
@@ -50,6 +52,7 @@ class Search:
         self.logs, self.exact = np.zeros((0, len(NAMES))), np.zeros(0)
         # Passes through the frames in a round: more where they cost less than fitting the emulator does.
         self.passes = int(np.clip(400_000 // len(self.model.time), 8, 36))
+        self.is_cheap = len(self.model.time) <= _FEW_FRAMES
         self.emulator = Emulator.flat(random_probes(self.model, rng))
         is_large = len(self.model.time) > 4 * _PILOT_FRAMES and self.model.n_frames.max() < _PILOT_FRAMES
         if is_large:  # a part of the data shows cheaply where to start
@@ -67,11 +70,13 @@ class Search:
     def run(self, error: float = np.inf) -> None:
         """Until the emulator has predicted new values well, and its refit to them holds no surprise."""
         settled, tested = False, self.emulator
-        for _ in range(_MOST_ROUNDS):
+        for rounds in range(_MOST_ROUNDS):
             if error > _ROUGHLY_RIGHT:
                 self._start_again()
             else:
                 self._survey()
+            if self.is_cheap and rounds >= _ROUNDS_BEFORE_WEIGHING and error < _NEARLY_RIGHT:
+                break
             if settled:
                 self._shape()
             z = resampled(
@@ -118,7 +123,7 @@ class Search:
         if not len(z):
             return False
         logs = self.model.priors.from_standard(z)
-        exact = log_likelihoods(self.model, logs, [each.upper for each in self.marginal.eliminate(logs)])
+        exact = self.marginal.log_likelihoods(logs)
         best = self._best()
         constant = np.median(self.exact[best] - self.emulator.log_likelihood(self.logs[best]))
         if np.abs(exact - self.emulator.log_likelihood(logs) - constant).max() < _FALSE_PEAK:

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 
@@ -8,7 +9,7 @@ from toy import TOY, descendants, is_gone, python, seeded_draws, wait_until
 
 from cellgrow.engine import executor
 from cellgrow.engine.compile import executable
-from cellgrow.engine.executor import run_jobs
+from cellgrow.engine.executor import run_all, run_jobs
 from cellgrow.errors import InputError, SamplingError
 from cellgrow.resources import usable_cores
 
@@ -92,3 +93,15 @@ def test_nothing_outlives_a_stopped_command(tmp_path, stop):
         assert process.communicate(timeout=20) == ("", "")
     assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
     wait_until(lambda: all(map(is_gone, children)) and not list(tmp_path.iterdir()), 20)
+
+
+def test_the_first_failure_stops_jobs_that_are_all_needed():
+    def job(number):
+        if number == 2:
+            raise InputError("Bad table.", "Mend it.")
+        return -number
+
+    assert dict(run_all(job, [0, 1, 3])) == {0: 0, 1: -1, 2: -3}
+    with pytest.raises(InputError, match="Bad table"):
+        dict(run_all(job, range(9)))
+    assert not multiprocessing.active_children()

@@ -1,6 +1,7 @@
 """The page and the verbs that write one."""
 
 import json
+import logging
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import stats
 from toy import python
 
 import cellgrow
+from cellgrow.engine import executor, progress
 from cellgrow.errors import InputError
 from cellgrow.figures.study import studies
 from cellgrow.models.growth.synthetic import synthetic_table
@@ -254,3 +256,22 @@ def test_the_verb_and_the_figures_do_not_hide_each_other(first):
     """
     with python(code) as process:
         assert process.communicate()[0] == "report True True\n"
+
+
+def test_a_page_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
+    pages = []
+    for cores in (1, 3):
+        monkeypatch.setattr(executor, "usable_cores", lambda cores=cores: cores)
+        pages.append(cellgrow.report(egg_fit(), tmp_path / f"{cores}.html").read_bytes())
+    assert pages[0] == pages[1]
+
+
+def test_a_slow_report_says_what_it_is_doing(tmp_path, monkeypatch, caplog):
+    fit = growth_fit()
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "LOG_EVERY_SECONDS", 0)
+    monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0.01)
+    with caplog.at_level(logging.INFO, "cellgrow"):
+        cellgrow.report(fit, tmp_path / "report.html")
+    assert "working out the answer" in caplog.text
+    assert re.search(r"drawing the figures \d+%, about \d+ s left", caplog.text)

@@ -11,6 +11,7 @@ from cellgrow.analysis.contest import LEAST_LEAD, UNDECIDED, Entry, contest, dou
 from cellgrow.analysis.loo import pointwise_loo
 from cellgrow.analysis.quantities import gamma
 from cellgrow.analysis.rates import growth_in_words
+from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
@@ -39,6 +40,7 @@ _METHOD = (
 )
 
 
+@progress("comparing the laws")
 def compare(results: Result | Iterable[Result]) -> Findings:
     """Which growth law the data support, by leaving out one event at a time.
 

@@ -14,6 +14,7 @@ from cellgrow.analysis.quantities import MEAN_SIZE, MEASURED, Quantity, Row, con
 from cellgrow.analysis.replicates import interval
 from cellgrow.analysis.reuse import reusing
 from cellgrow.config import nearest_names
+from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
@@ -37,6 +38,7 @@ _MANY_TESTS = "Of 20 contrasts with no true difference, one will exclude it by c
 
 
 @reusing()
+@progress("comparing the conditions")
 def contrasts(result: Result | Iterable[Result], reference: str | None = None) -> Findings:
     """Differences and ratios between conditions, or between groups of eggs, in every quantity.
 

@@ -9,6 +9,7 @@ from scipy import special
 from cellgrow.analysis.quantities import MEAN_SIZE, Quantity, Row, quantities
 from cellgrow.analysis.replicates import RESIDUAL_PRIOR, SPREADS, interval, log_prior
 from cellgrow.config import nearest_names
+from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import any_law, cautions, fitted_conditions, is_simulated, result_name
@@ -21,6 +22,7 @@ USUAL_DAY_CV = 0.05
 _LEVELS = (np.arange(40) + 0.5) / 40  # the quantiles at which a distribution is averaged over
 
 
+@progress("trying designs")
 def plan(
     result: Result | Iterable[Result],
     effect: float = 0.05,

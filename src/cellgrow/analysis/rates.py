@@ -16,6 +16,7 @@ from cellgrow.analysis.rate_words import law_clause, rate_sentences
 from cellgrow.analysis.replicates import CORRELATION, NOT_NEGATIVE, UNBOUNDED, interval, pool
 from cellgrow.analysis.reuse import reused
 from cellgrow.config import nearest_names
+from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.inference.rates.quantities import differs_from_zero
 from cellgrow.models.rates.covariates import BETWEEN_FAMILIES
@@ -52,6 +53,7 @@ RATE_BOUNDS = {name: NOT_NEGATIVE for name in _POSITIVE if name not in ("mean ra
 RATE_BOUNDS["inheritance"] = CORRELATION
 
 
+@progress("summarising the growth rates")
 def rates(
     result: Result | Iterable[Result],
     by: str = "condition",

@@ -23,6 +23,7 @@ from cellgrow.analysis.quantities import (
 )
 from cellgrow.analysis.rates import growth_in_words, rate_draws
 from cellgrow.analysis.reuse import reusing
+from cellgrow.engine.progress import progress
 from cellgrow.models.laws import LAWS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import (
@@ -56,6 +57,7 @@ _COLLAPSED_K = (
 
 
 @reusing()
+@progress("summarising the fit")
 def summary(result: Result, events: str | PathLike[str] | None = None) -> Findings:
     """The headline estimates of each condition, or each group of eggs, with 95% limits.
 

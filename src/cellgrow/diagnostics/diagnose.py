@@ -7,12 +7,14 @@ import xarray as xr
 
 from cellgrow.diagnostics.adequacy import checks_left_out, model_checks
 from cellgrow.diagnostics.gate import gate_checks
+from cellgrow.engine.progress import progress
 from cellgrow.inference.growth.route import APPROXIMATIONS
 from cellgrow.results.findings import Findings
 from cellgrow.results.reader import open_results, provenance, result_name
 from cellgrow.results.store import Result
 
 
+@progress("checking the fits")
 def diagnose(results: Result | Iterable[Result]) -> Findings:
     """Whether each fit converged, and whether its model suits the data.
 

@@ -8,7 +8,7 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -51,6 +51,17 @@ def run_jobs[Job, Result](
     else:
         for index, job in enumerate(jobs):
             yield index, _attempt(function, job, Share(lambda: cores))
+
+
+def run_all[Job, Result](
+    function: Callable[[Job], Result], jobs: Iterable[Job], scheduler: str | None = None
+) -> Generator[tuple[int, Result]]:
+    """Like `run_jobs`, for jobs that are all needed: the first to fail raises, and stops the rest."""
+    with closing(run_jobs(function, jobs, scheduler)) as outcomes:
+        for index, outcome in outcomes:
+            if isinstance(outcome, Exception):
+                raise outcome
+            yield index, outcome
 
 
 def _attempt(function: Callable, job: Any, share: Share) -> Any:

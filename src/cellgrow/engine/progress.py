@@ -27,6 +27,7 @@ def progress(doing: str, total: float | None = None) -> Iterator[Callable[..., N
     """Show what is being done while the block runs. Yields `advance(steps=1)`, which any thread may call.
 
     With a `total` of steps, the share done and the time left are shown; without, the time so far.
+    It can decorate, too.
 
     >>> with progress("glucose: estimating each cycle", len(blocks)) as advance:
     ...     for block in blocks:

@@ -10,7 +10,7 @@ from cellgrow.figures.chart import Chart
 from cellgrow.figures.study import LeftOut, NothingToDraw
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figure:
     chart: Chart
     table: pd.DataFrame
@@ -67,6 +67,9 @@ class Chapter:
     @property
     def in_doubt(self) -> bool:
         return any(finding.warning for finding in self.findings)
+
+    def blocks[Kind](self, kind: type[Kind]) -> list[Kind]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, kind)]
 
 
 def drawn(source: Any, *charts: Chart, most: int | None = None) -> list[Block]:

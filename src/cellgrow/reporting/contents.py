@@ -6,6 +6,7 @@ import cellgrow.figures as figures
 from cellgrow.analysis.contrasts import BY_CONDITION
 from cellgrow.analysis.reuse import reusing
 from cellgrow.diagnostics.diagnose import diagnose
+from cellgrow.engine.progress import progress
 from cellgrow.figures.study import Study
 from cellgrow.reporting import answer
 from cellgrow.reporting.blocks import Block, Chapter, Finding, Section, Table, drawn
@@ -21,6 +22,7 @@ _TWO_COUNTS = (
 
 
 @reusing()
+@progress("working out the answer")
 def chapter_of(given: Study, most: int | None = None) -> Chapter:
     """`most` limits the conditions in the figures that have a tab for each."""
     reports = {fit: diagnose(fit.tree) for fit in given.fits}

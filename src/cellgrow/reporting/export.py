@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import vl_convert
 
-from cellgrow.engine.executor import run_jobs
+from cellgrow.engine.executor import run_all
 from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.figures.chart import file_name, heading, table_csv
@@ -75,7 +75,8 @@ def export(
     while waiting:  # so that only one study's draws are in memory
         study = one_study(waiting.pop(0), None)
         folder, chapter = Path(out) / _unique(file_name(study.name), names), chapter_of(study)
-        texts = dict(_files(study, chapter, width))
+        with progress("drawing the figures"):
+            texts = dict(_files(study, chapter, width))
         written = _write(folder, texts, dpi, _owner(study), force)
         rows += [{"config": study.name, "file": str(folder / name)} for name in written]
         notes.append(f"Wrote {len(written):,} files to {folder}; its captions.txt describes the figures.")
@@ -88,8 +89,7 @@ def export(
 
 def _files(study: Study, chapter: Chapter, width: float | None) -> Files:
     captions, names = [], set[str]()
-    blocks = [block for section in chapter.sections for block in section.blocks]
-    for figure in (block for block in blocks if isinstance(block, Figure)):
+    for figure in chapter.blocks(Figure):
         chart = figure.chart
         captions.append(f"{chart.__name__}: {chart.title}. {chart.reading}")
         yield f"figures/{chart.__name__}.csv", table_csv(figure.table)
@@ -100,8 +100,8 @@ def _files(study: Study, chapter: Chapter, width: float | None) -> Files:
             name = _unique(file_name(chart.__name__, *(tab if len(views) > 1 else ())), names)
             yield f"figures/{name}.svg", picture(view, heading(tab), width)
 
-    tables = {block.title: block.rows for block in blocks if isinstance(block, Table)}
-    if study.is_growth and any(isinstance(block, Figure) for block in blocks):
+    tables = {block.title: block.rows for block in chapter.blocks(Table)}
+    if study.is_growth and chapter.blocks(Figure):
         tables["events"] = study.event_table
     for title, rows in tables.items():
         labelled = pd.DataFrame(rows).assign(simulated=study.simulated)
@@ -180,10 +180,8 @@ def _contents(texts: dict[str, str], rasters: dict[str, str], dpi: int) -> Gener
         # The byte order mark is what makes Excel read µ.
         yield name, text.encode("utf-8-sig" if name.endswith(".csv") else "utf-8", "replace")
     names, draw = list(rasters), partial(vl_convert.svg_to_png, scale=_SVG_SCALE, ppi=dpi)
-    with closing(run_jobs(draw, rasters.values())) as drawn:
+    with closing(run_all(draw, rasters.values())) as drawn:
         for index, content in drawn:
-            if isinstance(content, Exception):
-                raise content
             yield names[index], content
 
 

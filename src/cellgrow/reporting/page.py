@@ -1,43 +1,25 @@
 """One self-contained HTML page, from chapters of words, tables and figures."""
 
-import base64
-import gzip
-import json
 import os
 import re
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from bokeh import __version__ as bokeh_version
-from bokeh.core.serialization import Serializer
 from bokeh.resources import Resources
 from jinja2 import Environment
 
 from cellgrow import __version__
 from cellgrow.errors import InputError
-from cellgrow.figures.chart import MOST_TABS, file_name, heading, nested, table_csv
-from cellgrow.figures.interactive import plots_and_controls
-from cellgrow.figures.panel import View
-from cellgrow.figures.svg import picture, swatch
+from cellgrow.figures.svg import swatch
 from cellgrow.files import replacing
 from cellgrow.reporting.blocks import Chapter, Figure, Table
+from cellgrow.reporting.embedding import embed
 
 _MOST_TABLE_ROWS = 400
 _OUR_MARK = b'<meta name="generator" content="cellgrow '
 _HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class _Shown:
-    """A view, twice: as a picture that prints and downloads, and packed for Bokeh to draw on the screen."""
-
-    view: View
-    name: str
-    picture: str
-    packed: str
 
 
 def page_path(out: str | os.PathLike[str], force: bool = False) -> Path:
@@ -68,11 +50,12 @@ def write_page(title: str, chapters: list[Chapter], out: str | os.PathLike[str],
     assets, path = files("cellgrow.reporting") / "assets", page_path(out, force)
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"kind": lambda block: type(block).__name__, "swatch": swatch}
-    environment.filters |= {"prepared": _prepared, "cells": _cells}
+    environment.filters |= {"cells": _cells}
     environment.tests["numeric"] = lambda cell: re.fullmatch(r"-?(\d[\d.e+-]*|inf)", cell)
     page = environment.from_string((assets / "page.html").read_text("utf-8")).render(
         title=title,
         chapters=chapters,
+        embedded=embed([figure for chapter in chapters for figure in chapter.blocks(Figure)]),
         version=__version__,
         style=(assets / "page.css").read_text("utf-8"),
         script="\n".join(
@@ -83,31 +66,6 @@ def write_page(title: str, chapters: list[Chapter], out: str | os.PathLike[str],
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
     return path
-
-
-def _prepared(figure: Figure) -> dict[str, Any]:
-    """Its tabs, nested, and its CSV. One with controls has none: the page saves what they have chosen."""
-    views = figure.chart.views(figure.table, MOST_TABS)
-    shown = {
-        names: _Shown(
-            view, file_name(figure.chart.__name__, *names), picture(view, heading(names)), _bokeh(view)
-        )
-        for names, view in views.items()
-    }
-    has_controls = any(view.controls for view in views.values())
-    return {"tabs": nested(shown), "csv": "" if has_controls else _packed(table_csv(figure.table))}
-
-
-def _bokeh(view: View) -> str:
-    """Each plot is a root of its own, for CSS to arrange: Bokeh's layouts neither wrap nor resize fast."""
-    plots, controls = plots_and_controls(view)
-    document = {"version": bokeh_version, "roots": Serializer(deferred=False).encode([*plots, *controls])}
-    return _packed(json.dumps(document, separators=(",", ":")))
-
-
-def _packed(text: str) -> str:
-    """Packing also keeps labels out of the markup."""
-    return base64.b64encode(gzip.compress(text.encode(errors="replace"), 4, mtime=0)).decode()
 
 
 def _cells(table: Table) -> dict[str, Any]:

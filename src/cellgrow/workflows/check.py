@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cellgrow.config import ConfigLike, load_config
+from cellgrow.engine.progress import progress
 from cellgrow.lineages.eggs import Eggs, load_eggs
 from cellgrow.lineages.tracks import Tracks, load_tracks
 from cellgrow.results.findings import Findings
@@ -11,6 +12,7 @@ from cellgrow.results.findings import Findings
 _EVENTS_LISTED = 20
 
 
+@progress("reading the data")
 def check(config: ConfigLike, table: pd.DataFrame | None = None) -> Findings:
     """Read a config's data, and show what was understood and what was left out. Nothing is sampled.
 

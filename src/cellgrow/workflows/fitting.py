@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from cellgrow.engine.compile import executables
-from cellgrow.engine.executor import run_jobs
+from cellgrow.engine.executor import run_all, run_jobs
 from cellgrow.errors import CellgrowError, InputError
 from cellgrow.inference.effort import Effort
 from cellgrow.inference.egg import EggFit, fit_eggs
@@ -161,10 +161,8 @@ def _assembled(job: Job, finished: list[tuple[Task, Fit, float]], scheduler: str
         again = [replace(tasks[place], effort=replace(job.effort, draws=max(counts))) for place in shorter]
         grown = job.memory_bytes * max(counts) / job.effort.draws
         require(grown, 0, Path(), job.name, "Give each condition its own config.")
-        with closing(run_jobs(run_task, again, scheduler)) as outcomes:
+        with closing(run_all(run_task, again, scheduler)) as outcomes:
             for index, outcome in outcomes:
-                if isinstance(outcome, Exception):
-                    raise outcome
                 longer, earlier = outcome[0], fits[shorter[index]]
                 longer.runs[:0] = earlier.runs
                 fits[shorter[index]], seconds = longer, seconds + outcome[1]

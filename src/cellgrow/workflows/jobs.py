@@ -18,6 +18,7 @@ import xarray as xr
 from cellgrow import __version__
 from cellgrow.config import Config
 from cellgrow.engine.programs import Program, stan_folder
+from cellgrow.engine.progress import progress
 from cellgrow.engine.toolchain import cmdstan_version
 from cellgrow.errors import InputError
 from cellgrow.inference.effort import Effort, ended_well
@@ -127,6 +128,7 @@ class Job:
         return np.random.default_rng(self.seed)
 
 
+@progress("reading the data")
 def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str] | None = None) -> list[Job]:
     """The config's fits, with the data read and every setting checked."""
     if config.model == "egg_area":
@@ -150,6 +152,7 @@ def plan_jobs(config: Config, table: pd.DataFrame | None = None, laws: list[str]
     return [Job(config, tracks, specify(config, tracks, law), program_for(config, law)) for law in laws]
 
 
+@progress("putting the result together")
 def result_of(job: Job, fits: list[Any], rates: dict[str, Rates], seconds: float) -> xr.DataTree:
     """The complete result, from the fit of the eggs or those of the conditions and their rate models."""
     rng = job.generator()
@@ -181,6 +184,7 @@ def result_of(job: Job, fits: list[Any], rates: dict[str, Rates], seconds: float
     return tree
 
 
+@progress("drawing from the priors")
 def before_fitting(job: Job) -> xr.DataTree:
     """A result's data, prior and prior predictive groups, which need no Stan."""
     if isinstance(job.model, GrowthSpec):

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from cellgrow.config import Config, ConfigLike, load_config, nearest_names
+from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.files import origin, replacing
 from cellgrow.models.egg import EggModel
@@ -39,6 +40,7 @@ class _Simulated:
     inputs: tuple[Path, ...] = ()  # the data that the config reads
 
 
+@progress("simulating")
 def simulate(
     config: ConfigLike | xr.DataTree | None = None,
     out: str | os.PathLike[str] | None = None,

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from cellgrow.config import load_config
+from cellgrow.engine.progress import progress
 from cellgrow.errors import InputError
 from cellgrow.files import replacing
 from cellgrow.lineages import load_eggs, load_tracks
@@ -27,6 +28,7 @@ type PathLikes = str | PathLike[str] | Iterable[str | PathLike[str]]
 _SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods"}
 
 
+@progress("reading the data")
 def init(paths: PathLikes, out: str | PathLike[str] | None = None, force: bool = False) -> Path:
     """Write a config for some data files, with the reason for each choice in a comment.
 

@@ -90,3 +90,20 @@ def test_on_few_frames_the_exact_likelihood_corrects_a_poor_emulator(monkeypatch
     assert abs(prior.to_standard(corrected.logs)[..., tilted].mean()) < 0.1
     difference = corrected.logs.mean((0, 1)) - sound.logs.mean((0, 1))
     assert (np.abs(difference) < 0.15 * sound.logs.std((0, 1))).all()
+
+
+def test_on_many_frames_one_lucky_round_does_not_end_the_search(monkeypatch):
+    biology = Biology()
+    filmed = film_cells(biology, Film("single", 700, interval=biology.cycle_time / 45))
+    [condition] = specify_rates(load_tracks(load_config(filmed.config()), filmed.table))
+    search = Search(Marginal(condition.model), np.random.default_rng(0))
+    search.run()
+    errors, learn = [0.3, 0.1, 0.3, 0.1, 0.1], Search._learn
+
+    def learn_and_claim(own, z):
+        learn(own, z)
+        return errors.pop(0)
+
+    monkeypatch.setattr(Search, "_learn", learn_and_claim)
+    search.run(0.3)
+    assert errors == [0.1]

@@ -22,6 +22,7 @@ _ROUGHLY_RIGHT, _NEARLY_RIGHT, _RIGHT = 3.0, 0.7, 0.17
 _WIDER, _JUDGED = 0.45, 0.65
 _PILOT_FRAMES = 20_000
 _MOST_ROUNDS = 25
+_FEW_PASSES = 16  # a round of no more can be predicted well by luck, so it takes two such rounds to stop
 # On so few frames, weighing every draw by its exact likelihood costs less than further rounds do.
 _FEW_FRAMES, _ROUNDS_BEFORE_WEIGHING = 1000, 8
 _MARGIN, _WALL = 1.0, 100
@@ -70,6 +71,7 @@ class Search:
     def run(self, error: float = np.inf) -> None:
         """Until the emulator has predicted new values well, and its refit to them holds no surprise."""
         settled, tested = False, self.emulator
+        good_rounds, needed = 0, 2 if self.passes <= _FEW_PASSES else 1
         for rounds in range(_MOST_ROUNDS):
             if error > _ROUGHLY_RIGHT:
                 self._start_again()
@@ -87,7 +89,9 @@ class Search:
             tested = self.emulator
             earlier, error = error, self._learn(z)
             # One round of values near the posterior can be predicted well and still say little of its tails.
-            settled = error < _RIGHT and (earlier < _NEARLY_RIGHT or error < _RIGHT / 2)
+            is_good = error < _RIGHT and (earlier < _NEARLY_RIGHT or error < _RIGHT / 2)
+            good_rounds += is_good
+            settled = is_good and good_rounds >= needed
         self._shape()
 
     def _holds_no_surprise(self, z: np.ndarray, tested: Emulator) -> bool:

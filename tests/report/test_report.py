@@ -271,6 +271,7 @@ def test_a_slow_report_says_what_it_is_doing(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr(progress, "LOG_EVERY_SECONDS", 0)
     monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "_has_screen", lambda: False)  # other tests import a notebook's kernel
     with caplog.at_level(logging.INFO, "cellgrow"):
         cellgrow.report(fit, tmp_path / "report.html")
     assert "working out the answer" in caplog.text

@@ -205,12 +205,25 @@ def test_the_integrated_accelerator_has_the_plain_density(name):
         weighted[i] += special.logsumexp(cells.log_weight + cells.remainder(np.arange(3000)), b=1 / 3000)
         integrals.append(_integral(plain, route.quadrature.draw_events(cells.draws, rng)[0], rng))
     assert np.ptp(integrals) > 1
-    assert np.std(weighted - integrals) < 0.06  # the integrals' own Monte Carlo error is up to 0.04
+    assert np.std(weighted - integrals) < 0.06  # the integrals' own Monte Carlo error is up to 0.05
     assert np.std(stan - integrals) < 0.6
 
 
-def _integral(plain, near, rng, count=20_000):
-    """Of the plain density at one value of the hyperparameters. `near` only shapes the Student-t proposal."""
+def _integral(plain, near, rng):
+    """Of the plain density at one value of the hyperparameters, by importance sampling.
+
+    In so many dimensions one point can take a tenth of a batch's weight, and then more batches are drawn.
+    """
+    log_weights = np.zeros(0)
+    for _ in range(6):
+        log_weights = np.append(log_weights, _log_weights(plain, near, rng))
+        if 1 / np.square(special.softmax(log_weights)).sum() > 400:
+            break
+    return special.logsumexp(log_weights, b=1 / len(log_weights))
+
+
+def _log_weights(plain, near, rng, count=20_000):
+    """`near` only shapes the Student-t proposal."""
     model, names = (
         plain.model,
         LEVELS[0 if plain.model.cells_vary else 2 : 6 if plain.model.shared_scale else 7],
@@ -227,4 +240,4 @@ def _integral(plain, near, rng, count=20_000):
     if not model.shared_scale:
         log_jacobian = log_jacobian + draws["sigma"].sum(0)
         draws["sigma"] = np.exp(draws["sigma"])
-    return special.logsumexp(plain_density(plain, draws) + log_jacobian - proposal.logpdf(standard))
+    return plain_density(plain, draws) + log_jacobian - proposal.logpdf(standard)

@@ -19,6 +19,7 @@ from cellgrow.inference.growth.route import draws_last, upper_draws
 from cellgrow.inference.growth.sampled import Sampled
 from cellgrow.inference.growth.working import to_working
 from cellgrow.inference.programs import current_digests, plain_program
+from cellgrow.inference.rates.mixture import efficiency
 from cellgrow.models.growth.noise import log_innovation
 from cellgrow.models.growth.synthetic import synthetic_table
 from cellgrow.models.laws import LAWS
@@ -217,7 +218,7 @@ def _integral(plain, near, rng):
     log_weights = np.zeros(0)
     for _ in range(6):
         log_weights = np.append(log_weights, _log_weights(plain, near, rng))
-        if 1 / np.square(special.softmax(log_weights)).sum() > 400:
+        if efficiency(log_weights) * len(log_weights) > 400:
             break
     return special.logsumexp(log_weights, b=1 / len(log_weights))
 

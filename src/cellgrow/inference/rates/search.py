@@ -70,8 +70,8 @@ class Search:
 
     def run(self, error: float = np.inf) -> None:
         """Until the emulator has predicted new values well, and its refit to them holds no surprise."""
-        settled, tested = False, self.emulator
-        good_rounds, needed = 0, 2 if self.passes <= _FEW_PASSES else 1
+        settled, tested, good_rounds = False, self.emulator, 0
+        needed = 2 if self.passes <= _FEW_PASSES else 1
         for rounds in range(_MOST_ROUNDS):
             if error > _ROUGHLY_RIGHT:
                 self._start_again()
@@ -90,7 +90,8 @@ class Search:
             earlier, error = error, self._learn(z)
             # One round of values near the posterior can be predicted well and still say little of its tails.
             is_good = error < _RIGHT and (earlier < _NEARLY_RIGHT or error < _RIGHT / 2)
-            good_rounds += is_good
+            if is_good:
+                good_rounds += 1
             settled = is_good and good_rounds >= needed
         self._shape()
 
